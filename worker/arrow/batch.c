@@ -121,6 +121,18 @@ size_t batch_builder_copy(struct batch_builder *builder, const struct batch *bat
     return count;
 }
 
+bool batch_find_ops(struct batch *batch, struct error *err)
+{
+    const struct ArrowArray *ops =
+        batch_column(batch, field_find(batch->schema, str_from(OP_COLUMN)));
+
+    for (size_t row = 0; row < batch_rows(batch); row++)
+        if (!check_op(array_is_null(ops, row) ? (struct str){0} : array_str(ops, row), err))
+            return false;
+    batch->ops = ops->buffers[2];
+    return true;
+}
+
 struct batch *batch_builder_finish(struct batch_builder *builder, struct error *err)
 {
     if (column_overflowed(&builder->root)) {
@@ -135,15 +147,10 @@ struct batch *batch_builder_finish(struct batch_builder *builder, struct error *
     batch->bytes = column_finish(&builder->root, &batch->array);
     builder->bytes = 0;
 
-    const struct ArrowArray *ops = batch_column(batch, builder->op - builder->root.children);
-    for (size_t row = 0; row < batch_rows(batch); row++) {
-        if (!check_op(array_is_null(ops, row) ? (struct str){0} : array_str(ops, row), err)) {
-            batch_release(batch);
-            return NULL;
-        }
-    }
-    batch->ops = ops->buffers[2];
-    return batch;
+    if (batch_find_ops(batch, err))
+        return batch;
+    batch_release(batch);
+    return NULL;
 }
 
 /* What was part of a batch cannot be too large for one, or have a wrong op. */

@@ -43,6 +43,9 @@ static inline const struct ArrowArray *batch_column(const struct batch *batch, s
 struct batch *batch_retain(struct batch *batch);
 void batch_release(struct batch *batch);
 
+/* For whoever makes a batch: sets `ops`, unless a row has no valid one. */
+MUST_CHECK bool batch_find_ops(struct batch *batch, struct error *err);
+
 /* Copies, each with one reference: of a range of rows, and of those whose flag is set. */
 NEVER_NULL struct batch *batch_slice(const struct batch *batch, size_t first, size_t count);
 NEVER_NULL struct batch *batch_select(const struct batch *batch, const bool *chosen);
