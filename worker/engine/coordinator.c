@@ -215,6 +215,7 @@ void coordinator_run(struct pipeline *pipeline, struct run_summary *summary)
     if (!pipeline_plan(pipeline, true, &err) || !run_under_lease(&co, &err))
         control_abort(co.control, &err);
     reporter_stop(&reporter);
+    metrics_log(&pipeline->metrics);
     state_free(pipeline->state);
     pipeline->state = NULL;
 }

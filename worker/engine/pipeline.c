@@ -119,6 +119,7 @@ bool pipeline_init(struct pipeline *pipeline, struct pipeline_spec *spec,
 {
     *pipeline = (struct pipeline){.settings = settings, .spec = spec, .types = types};
     control_init(&pipeline->control);
+    metrics_init(&pipeline->metrics);
     return build_nodes(pipeline, err);
 }
 
@@ -141,6 +142,7 @@ static void destroy_nodes(struct pipeline *pipeline)
 void pipeline_destroy(struct pipeline *pipeline)
 {
     destroy_nodes(pipeline);
+    metrics_destroy(&pipeline->metrics);
     control_destroy(&pipeline->control);
 }
 

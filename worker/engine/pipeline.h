@@ -2,6 +2,7 @@
 #pragma once
 
 #include "worker/engine/control.h"
+#include "worker/engine/metrics.h"
 #include "worker/engine/settings.h"
 
 struct pipeline {
@@ -11,6 +12,7 @@ struct pipeline {
     struct node **nodes; /* every lane of each, after its inputs */
     size_t node_count;
     struct control control;
+    struct metrics metrics;
     struct state_store *state; /* while it runs */
     const struct lease *lease; /* while its nodes do */
 };

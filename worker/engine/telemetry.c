@@ -1,14 +1,11 @@
 #include "worker/engine/telemetry.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "common/log.h"
+#include "worker/engine/metrics.h"
 #include "worker/engine/node.h"
 #include "worker/formats/calendar.h"
-
-#define MAX_LABELS     20
-#define MAX_VALUE_SIZE 256
 
 struct written {
     const struct doc *labels;
@@ -34,48 +31,15 @@ static const struct option_def options[] = {
     {0},
 };
 
-/* Names follow Prometheus's rules, and leave free those that describe a node anyway. */
-static bool check_label(const struct doc_entry *label, struct error *err)
-{
-    static const char *const reserved[] = {"id",
-                                           "topology_node_type",
-                                           "operator_type",
-                                           "service_instance_id",
-                                           "instance",
-                                           "topic",
-                                           "table",
-                                           "url",
-                                           "path",
-                                           "language",
-                                           "type"};
-    const char *name = label->key, *value = doc_text(label->value);
-    bool is_name = name[0] && !is_digit(name[0]) && !text_starts_with(name, "__");
-    bool is_value = value && strlen(value) <= MAX_VALUE_SIZE;
-
-    for (const char *c = name; *c; c++)
-        is_name &= isalnum((unsigned char)*c) || *c == '_';
-    for (const char *c = value; c && *c; c++)
-        is_value &= !iscntrl((unsigned char)*c);
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (text_equal(name, reserved[i]))
-            return fail_at(err, label->place, "the label \"%s\" is reserved", name);
-    if (!is_name)
-        return fail_at(err, label->place, "\"%s\" is not a label's name", name) ||
-               with_hint(err, "use letters, digits and _, and start with no digit and no __");
-    return is_value ||
-           fail_at(err, label->place, "the label \"%s\" must be one line of at most %d bytes", name,
-                   MAX_VALUE_SIZE);
-}
-
 static bool plan_labels(struct node *node, const struct doc *labels, struct error *err)
 {
     struct buf json = BUF(64 * KIB);
 
-    if (labels && (labels->kind != DOC_MAP || labels->count > MAX_LABELS))
-        return fail_at(err, labels->place, "\"labels\" must be a map of at most %d", MAX_LABELS);
+    if (labels && (labels->kind != DOC_MAP || labels->count > LABELS_MAX))
+        return fail_at(err, labels->place, "\"labels\" must be a map of at most %d", LABELS_MAX);
     for (size_t i = 0; i < doc_count(labels); i++)
-        if (!check_label(&labels->entries[i], err))
-            return false;
+        if (!metrics_check_label(labels->entries[i].key, doc_text(labels->entries[i].value), err))
+            return with_place(err, labels->entries[i].place);
     if (labels)
         doc_write_json(&json, labels);
     node->telemetry.labels = arena_strdup(&node->arena, labels ? buf_text(&json) : "{}");
