@@ -108,6 +108,43 @@ static bool parse_block(struct pipeline_spec *spec, const struct doc *root, enum
     return true;
 }
 
+static bool check_function(const struct doc *block, size_t index, struct error *err)
+{
+    const struct doc_entry *entry = &block->entries[index];
+    const char *name = entry->key;
+    bool is_name = name[0] && !is_digit(name[0]) && strlen(name) <= SPEC_MAX_NAME_SIZE;
+
+    for (const char *c = name; *c; c++)
+        is_name &= isalnum((unsigned char)*c) || *c == '_';
+    if (!is_name)
+        return fail(err, "SQL cannot call this name") ||
+               with_hint(err, "use up to %d letters, digits and _, and start with no digit",
+                         SPEC_MAX_NAME_SIZE);
+    for (size_t i = 0; i < index; i++)
+        if (strcasecmp(block->entries[i].key, name) == 0)
+            return fail(err, "SQL cannot tell it from \"%s\"", block->entries[i].key) ||
+                   with_hint(err, "rename one of them");
+    return doc_get_text(entry->value, "type") || fail(err, "\"type\" is missing") ||
+           with_hint(err, "add it to say what backs the function");
+}
+
+static bool parse_functions(struct pipeline_spec *spec, const struct doc *root, struct error *err)
+{
+    const struct doc *block = doc_get(root, "functions");
+
+    if (!doc_is_set(block))
+        return true;
+    if (block->kind != DOC_MAP || block->count > SPEC_MAX_FUNCTIONS)
+        return fail_at(err, block->place, "\"functions\" must map up to %d names to declarations",
+                       SPEC_MAX_FUNCTIONS);
+    for (size_t i = 0; i < block->count; i++)
+        if (!check_function(block, i, err))
+            return with_context(err, "function \"%s\"", block->entries[i].key) ||
+                   with_place(err, block->entries[i].place);
+    spec->functions = block;
+    return true;
+}
+
 static bool add_dead_letters(struct pipeline_spec *spec, struct node_spec *origin,
                              struct error *err)
 {
@@ -206,5 +243,5 @@ bool spec_parse(struct arena *arena, const struct doc *root, struct pipeline_spe
     for (size_t i = 0; i < spec->node_count; i++)
         if (!link_from(spec, spec->nodes[i], err))
             return spec_blame(spec->nodes[i], err);
-    return true;
+    return parse_functions(spec, root, err);
 }

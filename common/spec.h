@@ -7,6 +7,7 @@
 #include "common/doc.h"
 
 #define SPEC_MAX_NODES     1000
+#define SPEC_MAX_FUNCTIONS 1000
 #define SPEC_MAX_NAME_SIZE 128
 
 #define DEAD_LETTERS_SUFFIX ".dead_letters"
@@ -42,6 +43,7 @@ struct pipeline_spec {
     struct arena *arena;
     struct node_spec **nodes;
     size_t node_count;
+    const struct doc *functions; /* a map of names to declarations, each with a `type`; or NULL */
 
     /* What the file says about settings: job mode and, in a manifest, its identity and overrides.
      */

@@ -9,6 +9,7 @@
 #include "worker/engine/engine.h"
 #include "worker/http/endpoint.h"
 #include "worker/report.h"
+#include "worker/udf/instance.h"
 
 /* Read by jemalloc, whose default is to keep freed pages for ten seconds: 40 MB under load. */
 const char *malloc_conf = "dirty_decay_ms:1000";
@@ -85,7 +86,8 @@ static bool load(struct worker *worker, struct error *err)
 {
     worker->has_pipeline = load_files(worker, err);
     return worker->has_pipeline &&
-           pipeline_init(&worker->pipeline, &worker->spec, &worker->settings, connectors, err);
+           pipeline_init(&worker->pipeline, &worker->spec, &worker->settings, connectors, err) &&
+           udf_check_declarations(&worker->pipeline, err);
 }
 
 /* Kubernetes shows the termination log in the pod's status, where the operator finds it. */

@@ -91,6 +91,12 @@ static bool parse_type(const char *text, struct field *field, struct error *err)
     return false;
 }
 
+bool type_parse_doc(const struct doc *name, struct field *field, struct error *err)
+{
+    return parse_type(name->text ? name->text : doc_describe(name), field, err) ||
+           with_place(err, name->place);
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp(((const struct field *)a)->name, ((const struct field *)b)->name);
@@ -108,10 +114,8 @@ bool type_map_parse(struct arena *arena, const struct doc *map, struct field *co
         const struct doc_entry *entry = &map->entries[i];
         struct field *column = field_add(arena, columns, entry->key, TYPE_UTF8);
 
-        if (!parse_type(entry->value->text ? entry->value->text : doc_describe(entry->value),
-                        column, err))
-            return with_context(err, "column \"%s\"", entry->key) ||
-                   with_place(err, entry->value->place);
+        if (!type_parse_doc(entry->value, column, err))
+            return with_context(err, "column \"%s\"", entry->key);
     }
     qsort(columns->children, columns->child_count, sizeof(struct field), by_name);
     return true;

@@ -201,6 +201,7 @@ static bool translate_operation(struct walk *walk, const struct doc *part, struc
     if (!call.name)
         return fail(walk->err, "%s is not supported here", doc_get_text(part, "type"));
     call.is_operator = doc_text_is(part, "is_operator", "true") || !doc_get(part, "function_name");
+    call.is_written = !call.is_operator;
     if (doc_get(part, "cast_type") &&
         !(call.target = query_type_text(translator->query, translator->session,
                                         doc_get(part, "cast_type"), walk->err)))

@@ -169,12 +169,14 @@ static bool ask_table(const struct function *table, struct call *call, struct ex
 
 bool call_translate(struct call *call, struct expr *result, struct error *err)
 {
-    const struct sql_extension *own = &call->translator->extension;
+    const struct translator *translator = call->translator;
     struct expr made = {0};
 
-    call->context = own->context;
-    if (own->functions && !ask_table(own->functions, call, &made, err))
-        return false;
+    for (size_t i = 0; i < translator->extension_count && !made.sql; i++) {
+        call->context = translator->extensions[i].context;
+        if (!ask_table(translator->extensions[i].functions, call, &made, err))
+            return false;
+    }
     for (size_t i = 0; i < COUNT_OF(tables) && !made.sql; i++)
         if (!ask_table(tables[i], call, &made, err))
             return false;

@@ -22,6 +22,7 @@ struct call {
     const char *name;
     const char *target; /* of a cast: the type as DuckDB writes it, such as DECIMAL(80, 2) */
     bool is_operator;
+    bool is_written; /* as NAME(...) by the user, rather than made by a rule */
 
     /*
      * A rule may convert them in place, and then pass. One for `coalesce` must, since the columns

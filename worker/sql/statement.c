@@ -42,7 +42,15 @@ const char *sql_input(const struct sql_statement *statement, size_t input, struc
 
 void sql_extend(struct sql_statement *statement, struct sql_extension extension)
 {
-    statement->translator.extension = extension;
+    struct translator *translator = &statement->translator;
+    size_t i = 0;
+
+    while (i < translator->extension_count &&
+           translator->extensions[i].functions != extension.functions)
+        i++;
+    if (i == translator->extension_count)
+        ARENA_PUSH(translator->arena, translator->extensions, translator->extension_count);
+    translator->extensions[i] = extension;
 }
 
 bool sql_keeps_column(const struct sql_statement *statement, const char *name)

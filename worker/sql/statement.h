@@ -25,7 +25,7 @@ struct sql_extension {
     void *context;
 };
 
-/* Before sql_prepare(). */
+/* Before sql_prepare(). They are asked in the order given; giving one again sets its context. */
 void sql_extend(struct sql_statement *statement, struct sql_extension extension);
 
 /* Once prepared: whether the column of this name is sure to be the only input's, unchanged. */

@@ -18,7 +18,8 @@ struct translator {
     struct arena *arena;
     struct session *session;
     const struct query *query;
-    struct sql_extension extension;
+    struct sql_extension *extensions;
+    size_t extension_count;
     size_t name_count;
 
     duckdb_logical_type *types; /* to destroy */

@@ -5,6 +5,7 @@
 
 #include "worker/tables/keyset.h"
 #include "worker/tables/remote.h"
+#include "worker/udf/calls.h"
 
 struct table {
     struct remote remote; /* first, so that `connection` can fill it as it would the node */
@@ -20,5 +21,6 @@ struct table {
     _Atomic int64_t fills; /* how often values have been added, for caches to notice */
 
     struct sql_statement *statement;
+    struct udf_calls calls;
     struct batch_builder values;
 };

@@ -134,6 +134,7 @@ static bool table_plan(struct node *node, struct error *err)
 
     const struct field *values;
     sql_extend(table->statement, table_functions(node));
+    sql_extend(table->statement, udf_functions(&table->calls, node));
     if (!sql_prepare(table->statement, &node->inputs[0]->schema, &node->arena, &columns, err) ||
         !(values = schema_with_op(&node->arena, &columns, err)))
         return with_place(err, table->sql->place);
@@ -161,7 +162,9 @@ static bool table_open(struct node *node, struct error *err)
 
 static bool table_check(struct node *node, struct error *err)
 {
-    return prepare(node->self, true, err);
+    struct table *table = node->self;
+
+    return prepare(table, true, err) && udf_calls_check(&table->calls, err);
 }
 
 static bool fill_memory(struct table *table, const struct ArrowArray *values, struct error *err)
@@ -247,6 +250,7 @@ static void table_close(struct node *node)
 
     batch_builder_destroy(&table->values);
     sql_free(table->statement);
+    udf_calls_close(&table->calls);
     remote_destroy(&table->remote);
     if (table->keys)
         pthread_rwlock_destroy(&table->lock);

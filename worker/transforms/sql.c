@@ -2,10 +2,12 @@
 #include "worker/engine/node.h"
 #include "worker/sql/statement.h"
 #include "worker/tables/functions.h"
+#include "worker/udf/calls.h"
 
 struct sql {
     const struct doc *sql;
     struct sql_statement *statement;
+    struct udf_calls calls;
     size_t *inputs; /* the query's number for each of the node's */
     struct batch_builder output;
 };
@@ -50,6 +52,7 @@ static bool sql_plan(struct node *node, struct error *err)
         schemas[sql->inputs[i]] = node->inputs[i]->schema;
     }
     sql_extend(sql->statement, table_functions(node));
+    sql_extend(sql->statement, udf_functions(&sql->calls, node));
     if (!sql_prepare(sql->statement, schemas, &node->arena, &columns, err) ||
         !(node->schema = schema_with_op(&node->arena, &columns, err)))
         return with_place(err, sql->sql->place);
@@ -60,6 +63,11 @@ static bool sql_plan(struct node *node, struct error *err)
 static bool sql_keeps(const struct node *node, const char *column)
 {
     return sql_keeps_column(((const struct sql *)node->self)->statement, column);
+}
+
+static bool sql_check(struct node *node, struct error *err)
+{
+    return udf_calls_check(&((struct sql *)node->self)->calls, err);
 }
 
 static bool emit(void *node, struct batch_builder *rows, struct error *err)
@@ -81,6 +89,7 @@ static void sql_close(struct node *node)
 
     batch_builder_destroy(&sql->output);
     sql_free(sql->statement);
+    udf_calls_close(&sql->calls);
 }
 
 static const struct option_def options[] = {
@@ -97,6 +106,7 @@ const struct node_type sql_transform = {
     .configure = sql_configure,
     .plan = sql_plan,
     .keeps = sql_keeps,
+    .check = sql_check,
     .process = sql_process,
     .close = sql_close,
 };
