@@ -51,7 +51,12 @@ bool lanes_add(struct pipeline *pipeline, struct error *err)
 
 static bool keeps(const struct node *node, const char *column)
 {
-    return node->type->role == ROLE_SINK || (node->type->keeps && node->type->keeps(node, column));
+    const struct node_type *type = node->type;
+
+    /* To give opaque code lanes is to vouch that it does not merge keys. */
+    if (type->is_opaque)
+        return node->lane_count > 1;
+    return type->role == ROLE_SINK || (type->keeps && type->keeps(node, column));
 }
 
 /* Finds `node`'s key in `schema`. False unless each column is there, and unchanged by `by`. */
@@ -102,9 +107,10 @@ static const struct node *find_crossing(const struct pipeline *pipeline, struct 
 static void choose_route(const struct pipeline *pipeline, struct node *node)
 {
     const struct node *crossing = find_crossing(pipeline, node);
-    struct key route;
+    struct key route = node->inputs[0]->key;
+    bool has_route = node->type->is_opaque && route.count > 0;
 
-    if (!find_key(node, node->inputs[0]->schema, node, &route))
+    if (!has_route && !find_key(node, node->inputs[0]->schema, node, &route))
         log_warn("node \"%s\" runs as one stream, since it has no primary key that comes from its "
                  "input unchanged",
                  node->name);

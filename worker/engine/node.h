@@ -51,6 +51,9 @@ struct node_type {
 
     bool needs_primary_key;
 
+    /* A transform that runs a user's code, so no column is known to stay. The input's key deals. */
+    bool is_opaque;
+
     /* In a sink that large writes suit: what its lanes' regrouped batches may hold between them. */
     size_t batch_bytes;
 
