@@ -26,7 +26,7 @@ rpath := -Wl,-rpath,'$$ORIGIN/../lib/runnel':$(CURDIR)/.deps/build/lib,--disable
 endif
 
 common_packages := yaml-0.1 libcurl libpq sqlite3
-worker_packages := $(common_packages) rdkafka duckdb libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp
+worker_packages := $(common_packages) rdkafka duckdb libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp quickjs
 operator_packages := $(common_packages) libcjson libwebsockets
 test_packages := $(worker_packages) $(operator_packages) check
 
