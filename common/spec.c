@@ -170,6 +170,32 @@ static bool add_dead_letters(struct pipeline_spec *spec, struct node_spec *origi
     return true;
 }
 
+bool spec_add_side_output(struct pipeline_spec *spec, const char *type, const struct doc *body,
+                          struct error *err)
+{
+    for (size_t i = 0; i < spec->node_count; i++) {
+        struct node_spec *source = spec->nodes[i], *node;
+
+        if (source->role != ROLE_SOURCE)
+            continue;
+        node = ARENA_NEW(spec->arena, struct node_spec, 1);
+        *node = (struct node_spec){
+            .name = arena_printf(spec->arena, "%s.%s", source->name, type),
+            .role = ROLE_SINK,
+            .type = type,
+            .place = body->place,
+            .body = body,
+            .index = spec->node_count,
+            .is_side_output = true,
+        };
+        if (!check_node(spec, node, err))
+            return spec_blame(node, err);
+        *ARENA_PUSH(spec->arena, node->inputs, node->input_count) = source;
+        *ARENA_PUSH(spec->arena, spec->nodes, spec->node_count) = node;
+    }
+    return true;
+}
+
 static bool link_from(struct pipeline_spec *spec, struct node_spec *node, struct error *err)
 {
     const struct doc *from = doc_get(node->body, "from");

@@ -37,6 +37,8 @@ struct node_spec {
 
     /* Set in the node that is added for NODE.dead_letters: that node, which is its only input. */
     struct node_spec *origin;
+
+    bool is_side_output; /* a sink that looks on: it is no reader, and its rows are not output */
 };
 
 struct pipeline_spec {
@@ -53,6 +55,10 @@ struct pipeline_spec {
 /* Reads a bare three-block file, a Turbo file or a Pipeline manifest, and links each `from`. */
 MUST_CHECK bool spec_parse(struct arena *arena, const struct doc *root, struct pipeline_spec *spec,
                            struct error *err);
+
+/* Gives each source a side output of that type, named SOURCE.TYPE. */
+MUST_CHECK bool spec_add_side_output(struct pipeline_spec *spec, const char *type,
+                                     const struct doc *body, struct error *err);
 
 /* Makes the node called `name`, in any case, an input of `reader`. `place` is the reference's. */
 MUST_CHECK bool spec_link(struct pipeline_spec *spec, struct node_spec *reader, const char *name,

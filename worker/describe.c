@@ -77,7 +77,8 @@ struct doc *describe(struct arena *arena, const struct node_type *const *types)
         add_options(arena, options, type->options);
         add_options(arena, options, type->has_connection ? connection_options : NULL);
         add_text(arena, node, "type", type->name);
-        add_text(arena, node, "role", role_names[type->role]);
+        add_text(arena, node, "role",
+                 type->is_side_output ? "side output" : role_names[type->role]);
         doc_add(arena, node, "options", options);
         add_text(arena, node, "settings_block", type->settings_block);
         add_options(arena, add_new(arena, node, "settings", DOC_LIST), type->settings);

@@ -108,6 +108,17 @@ static bool configure_connection(struct node *node, const struct settings *setti
                                arena_printf(&node->arena, "secret \"%s\"", secret_name), err);
 }
 
+static bool apply_keys(struct node *node, const struct option_group *groups, size_t count,
+                       struct error *err)
+{
+    if (!node->type->gather)
+        return options_apply_all(groups, count, node->spec->body, err);
+
+    struct doc *keys = doc_new(&node->arena, DOC_MAP);
+    keys->place = node->spec->body->place;
+    return node->type->gather(node, keys, err) && options_apply_all(groups, count, keys, err);
+}
+
 static bool configure(struct node *node, const struct settings *settings, bool is_part,
                       struct error *err)
 {
@@ -123,7 +134,7 @@ static bool configure(struct node *node, const struct settings *settings, bool i
     options_reset(type->options, node->self);
     options_reset(type->settings, node->self);
     if (!configure_from_settings(node, settings->tree, err) ||
-        !options_apply_all(groups, COUNT_OF(groups), node->spec->body, err) ||
+        !apply_keys(node, groups, COUNT_OF(groups), err) ||
         (type->has_connection && !configure_connection(node, settings, err)))
         return false;
     if (type->needs_primary_key && !node->options.primary_key)

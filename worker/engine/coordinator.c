@@ -40,6 +40,8 @@ static void tally_epoch(struct coordinator *co, int64_t started_at)
         const struct checkpoint *checkpoint = &co->tasks[i].checkpoint;
         enum node_role role = co->tasks[i].node->type->role;
 
+        if (co->tasks[i].node->type->is_side_output)
+            continue;
         record->rows_in += role == ROLE_SOURCE ? checkpoint->rows_seen : 0;
         record->rows_out +=
             role == ROLE_SINK ? MAX(checkpoint->rows_seen - checkpoint->rows_rejected, 0) : 0;

@@ -127,7 +127,7 @@ static const char *name_team(struct lease_keeper *keeper)
     for (size_t i = 0; i < pipeline->node_count; i++) {
         const struct node *node = pipeline->nodes[i];
 
-        if ((node->type->role == ROLE_SOURCE && !node->is_divisible) ||
+        if ((node->type->role == ROLE_SOURCE && !node->is_divisible) || node->is_solitary ||
             spec_is_solitary(node->spec))
             return NULL;
         sum += (text_hash(str_from(node->name)) | 1) * digest(node->spec->body);

@@ -50,6 +50,8 @@ struct node_type {
     const struct option_def *connection_settings; /* what they override, if not all of `settings` */
 
     bool needs_primary_key;
+    bool is_side_output; /* a sink that only the settings can name (spec.h) */
+    size_t queue_size;   /* the most batches that wait for it, if not `internal_buffer_size` */
 
     /* A transform that runs a user's code, so no column is known to stay. The input's key deals. */
     bool is_opaque;
@@ -58,6 +60,9 @@ struct node_type {
     size_t batch_bytes;
 
     /* Each callback but `read`, or else `process`, may be NULL. In the order they are called: */
+
+    /* Fills the empty map `keys`, which the option tables then read in place of the node's own. */
+    bool (*gather)(struct node *node, struct doc *keys, struct error *err);
 
     /* Checks the options, without I/O, and names any input that `from` does not. */
     bool (*configure)(struct node *node, struct error *err);
@@ -147,6 +152,7 @@ struct node {
     bool is_divisible;       /* and this in one that lanes and workers can share */
     bool is_parallel;        /* or this, if only the lanes of one worker can */
     int64_t row_limit;       /* and this in a sink that ends the pipeline after so many rows */
+    bool is_solitary;        /* and this in any node whose state several workers cannot share */
 
     /* In a part, for its `plan`: the columns that its owner wants. It may leave the others out. */
     const struct field *wanted;
@@ -194,6 +200,12 @@ MUST_CHECK bool node_emit(struct node *node, struct batch *batch, struct error *
 
 /* Finishes the builder's batch and emits it, unless it is empty. */
 MUST_CHECK bool node_emit_rows(struct node *node, struct batch_builder *rows, struct error *err);
+
+/*
+ * In `read`: passes on a batch that is ready, after the rows in the builder, and counts it as read.
+ * It is copied only to meet the node's `batch_size` or `batch_flush_interval`.
+ */
+MUST_CHECK bool node_emit_read(struct node *node, struct batch *batch, struct error *err);
 
 /*
  * Fails transiently while this worker cannot be sure of its lease. The engine asks before each

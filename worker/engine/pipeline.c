@@ -38,7 +38,7 @@ static bool find_type(struct node *node, const struct node_type *const *types, s
         return true;
     }
     for (; *types; types++) {
-        if ((*types)->role != spec->role)
+        if ((*types)->role != spec->role || (*types)->is_side_output != spec->is_side_output)
             continue;
         if (text_equal((*types)->name, spec->type)) {
             node->type = *types;
@@ -49,6 +49,9 @@ static bool find_type(struct node *node, const struct node_type *const *types, s
     }
     error_set(err, ERROR_FATAL, "unknown %s type \"%s\"", role_names[spec->role], spec->type);
     suggestion_hint(&suggestion, err);
+    if (!suggestion.best)
+        error_hint(err, "choose from: %s; or add its plugin to the setting plugin.path",
+                   suggestion.all);
     return with_place(err, node_place(node, "type"));
 }
 
@@ -172,7 +175,7 @@ static bool resolve_key(struct node *node, struct error *err)
                with_place(err, node_place(node, "primary_key"));
     if (node->type->role == ROLE_SINK)
         node->key = node->inputs[0]->key;
-    if (node->key.count > 0 || node->lane > 0)
+    if (node->key.count > 0 || node->lane > 0 || node->type->is_side_output)
         return true;
     if (node->pipeline->settings->enforce_primary_keys)
         return fail(err, "it has no primary key") ||

@@ -37,6 +37,7 @@ static const struct option_def options[] = {
      .block = state_config_options},
     {OPTION(struct settings, secrets, OPTION_DOC), "connections for secret_name, by name",
      .secret = true},
+    {OPTION(struct settings, plugin, OPTION_DOC), "native plugins"},
     {0},
 };
 
@@ -59,6 +60,15 @@ static const struct option_def *connector_blocks(struct arena *arena,
     return table;
 }
 
+static bool refuse_unsupported(const struct doc *tree, struct error *err)
+{
+    const struct doc *budget = doc_get(tree, "plugin_drain_budget_secs");
+
+    return !budget ||
+           fail_at(err, budget->place, "\"plugin_drain_budget_secs\" is not supported") ||
+           with_hint(err, "plugins drain with the other nodes, within shutdown_budget_secs");
+}
+
 bool settings_parse(struct arena *arena, const struct doc *tree,
                     const struct node_type *const *types, struct settings *settings,
                     struct error *err)
@@ -71,7 +81,7 @@ bool settings_parse(struct arena *arena, const struct doc *tree,
     *settings =
         (struct settings){.tree = tree, .termination_log = doc_get_text(tree, "termination_log")};
     options_reset(options, settings);
-    if (!options_apply_all(groups, COUNT_OF(groups), tree, err))
+    if (!refuse_unsupported(tree, err) || !options_apply_all(groups, COUNT_OF(groups), tree, err))
         return with_context(err, "settings");
 
     /* A mistake in a block is refused even if this pipeline has no use for the block. */

@@ -73,7 +73,10 @@ void task_init(struct task *task, struct node *node)
         if (node->lane == 0)
             connect_input(node, i);
     }
-    queue_init(&task->inbox, node->pipeline->settings->internal_buffer_size, MAX(task->writers, 1));
+    size_t own_size = node->type->queue_size;
+    queue_init(&task->inbox,
+               own_size ? own_size : (size_t)node->pipeline->settings->internal_buffer_size,
+               MAX(task->writers, 1));
     init_batching(task);
 }
 
@@ -200,7 +203,8 @@ static bool process(struct task *task, size_t input, struct batch *batch, struct
     task->rows_seen += (int64_t)batch_rows(batch);
     if (is_sink(task)) {
         telemetry_observe(&task->node->telemetry, batch);
-        check_limits(task, (int64_t)batch_rows(batch));
+        if (!task->node->type->is_side_output)
+            check_limits(task, (int64_t)batch_rows(batch));
     }
     return true;
 }
@@ -246,6 +250,15 @@ static bool on_batch(struct task *task, size_t input, struct batch *batch, struc
             return false;
     }
     return true;
+}
+
+bool node_emit_read(struct node *node, struct batch *batch, struct error *err)
+{
+    struct task *task = node->task;
+
+    if (batch_rows(batch) > task->pending->max_rows || node->options.batch_flush_interval > 0)
+        return on_batch(task, 0, batch, err);
+    return flush_pending(task, err) && process(task, 0, batch, err);
 }
 
 /* A source backs off between turns of its loop, not inside one, so markers still pass. */
