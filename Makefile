@@ -84,7 +84,19 @@ programs := $(addprefix $(OUT)/bin/,runnel runnel-operator kubectl-runnel)
 $(OUT)/bin/kubectl_complete-runnel: | $(OUT)/bin/kubectl-runnel
 	@ln -sf kubectl-runnel $@
 
-all: $(programs) $(OUT)/bin/kubectl_complete-runnel ## Build the programs into build/bin
+# A plugin sees only the public header.
+plugin_headers := worker/include/runnel/plugin.h $(wildcard deploy/examples/plugins/*.h)
+example_plugins := $(patsubst deploy/%.c,$(OUT)/%.so,$(call sources,deploy/examples/plugins))
+link_plugin = @echo "CC $@" && mkdir -p $(@D) && \
+	$(compile) -std=gnu17 -Iworker/include $(warnings) -fPIC -shared $(LDFLAGS) -o $@ $<
+
+$(OUT)/%.so: deploy/%.c $(plugin_headers)
+	$(link_plugin)
+
+$(OUT)/%.so: %.c $(plugin_headers)
+	$(link_plugin)
+
+all: $(programs) $(OUT)/bin/kubectl_complete-runnel $(example_plugins) ## Build the programs into build/bin
 
 run: $(OUT)/bin/runnel ## Build, then run the quick start
 	@RUNNEL__STATE_BACKEND__SQLITE__DATABASE_PATH=build/quick-start.db \
@@ -96,11 +108,14 @@ image: all ## Write the image archives to build/images
 PREFIX ?= /usr/local
 
 # The pinned libraries go along, to where the programs look first.
-install: all ## Install the programs under PREFIX (/usr/local), or DESTDIR and PREFIX
+install: all install-header ## Install the programs under PREFIX (/usr/local), or DESTDIR and PREFIX
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(programs)
 	ln -sf kubectl-runnel $(DESTDIR)$(PREFIX)/bin/kubectl_complete-runnel
 	@ldd $(programs) | awk -v from=$(CURDIR)/.deps/build/lib/ 'index($$3, from) {print from $$1}' | \
 		sort -u | xargs -r install -D -t $(DESTDIR)$(PREFIX)/lib/runnel
+
+install-header:
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/runnel worker/include/runnel/plugin.h
 
 # --- tests -------------------------------------------------------------------
 
@@ -110,7 +125,8 @@ $(call objects,$(call sources,tests/support tests/unit tests/integration)): | de
 $(OUT)/tests/unit: $(call objects,$(call sources,tests/unit)) $(test_libs)
 	$(link) $(call libraries,$(test_packages))
 
-$(OUT)/tests/integration: $(call objects,$(call sources,tests/integration)) $(test_libs)
+$(OUT)/tests/integration: $(call objects,$(call sources,tests/integration)) $(test_libs) \
+		| $(example_plugins) $(patsubst %.c,$(OUT)/%.so,$(call sources,tests/plugins))
 	$(link) $(call libraries,$(test_packages))
 
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(OUT)/lib/common.a
@@ -149,7 +165,7 @@ bench-control: image deps-services deps-helm
 
 # --- lint --------------------------------------------------------------------
 
-c_files = $(sort $(shell find common operator worker tests -name '*.[ch]' 2>/dev/null))
+c_files = $(sort $(shell find common operator worker tests deploy/examples/plugins -name '*.[ch]' 2>/dev/null))
 shell_files = $(shell grep -rlE '^\#(!/usr/bin/env bash| shellcheck shell=bash)' .ci helm scripts tests)
 python_files := --config tests/ruff.toml tests scripts/reference
 ruff := .deps/lint/python/bin/ruff
@@ -163,7 +179,7 @@ lint-tidy: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(c_files)))
 
 build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(c_files)) $(build_deps) | deps-lint deps-test
 	@echo "TIDY $<" && mkdir -p $(@D)
-	@clang-tidy-19 --quiet $< -- $(language) 2>$@.log || { cat $@.log; false; }
+	@clang-tidy-19 --quiet $< -- $(language) -Iworker/include 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
 lint-shell: deps-lint
@@ -184,7 +200,7 @@ clean: ## Delete build/; .deps/ stays
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 10
 
-.PHONY: all run image install test-programs test unit e2e demo bench bench-worker bench-control format clean help \
+.PHONY: all run image install install-header test-programs test unit e2e demo bench bench-worker bench-control format clean help \
 	lint lint-format lint-tidy lint-shell lint-python lint-helm
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

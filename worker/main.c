@@ -8,6 +8,7 @@
 #include "worker/describe.h"
 #include "worker/engine/engine.h"
 #include "worker/http/endpoint.h"
+#include "worker/plugin/plugins.h"
 #include "worker/report.h"
 #include "worker/udf/instance.h"
 
@@ -18,6 +19,7 @@ struct worker {
     struct arguments arguments;
     struct arena arena;
     struct settings settings;
+    struct plugins plugins;
     struct pipeline_spec spec;
     struct pipeline pipeline;
     bool has_pipeline;
@@ -58,6 +60,14 @@ static bool apply_settings(struct worker *worker, struct doc *below_environment,
     return ok;
 }
 
+/* All that does not depend on the pipeline. */
+static bool load_settings(struct worker *worker, struct doc **files, struct error *err)
+{
+    log_configure(LOG_FORMAT_TEXT, default_log_level(worker));
+    return load_config_files(worker, files, err) && apply_settings(worker, *files, err) &&
+           plugins_load(&worker->plugins, &worker->arena, worker->settings.plugin, connectors, err);
+}
+
 /*
  * The settings are read twice: they say where the pipeline is, and the pipeline adds to them. The
  * state command wants only the settings, so it can do without the default pipeline file.
@@ -68,17 +78,15 @@ static bool load_files(struct worker *worker, struct error *err)
     struct arena *arena = &worker->arena;
     struct doc *files = NULL;
 
-    log_configure(LOG_FORMAT_TEXT, default_log_level(worker));
-    if (!load_config_files(worker, &files, err) || !apply_settings(worker, files, err))
+    if (!load_settings(worker, &files, err))
         return false;
     if (!arguments->pipeline) {
         arguments->pipeline = worker->settings.pipeline_definition_location;
         if (arguments->command == COMMAND_STATE && access(arguments->pipeline, F_OK) != 0)
             return true;
     }
-
-    const struct doc *root = doc_load_yaml(arena, arguments->pipeline, err);
-    return root && spec_parse(arena, root, &worker->spec, err) &&
+    return plugins_read_pipeline(&worker->plugins, arena, arguments->pipeline, &worker->spec,
+                                 err) &&
            apply_settings(worker, doc_merge(arena, files, worker->spec.settings), err);
 }
 
@@ -86,7 +94,8 @@ static bool load(struct worker *worker, struct error *err)
 {
     worker->has_pipeline = load_files(worker, err);
     return worker->has_pipeline &&
-           pipeline_init(&worker->pipeline, &worker->spec, &worker->settings, connectors, err) &&
+           pipeline_init(&worker->pipeline, &worker->spec, &worker->settings, worker->plugins.types,
+                         err) &&
            udf_check_declarations(&worker->pipeline, err);
 }
 
@@ -144,13 +153,17 @@ static bool check(struct worker *worker, struct error *err)
     return true;
 }
 
-static void print_descriptors(struct arena *arena)
+static bool print_descriptors(struct worker *worker, struct error *err)
 {
     struct buf json = BUF(16 * MIB);
+    struct doc *files = NULL;
 
-    doc_write_json(&json, describe(arena, connectors));
+    if (!load_settings(worker, &files, err))
+        return false;
+    doc_write_json(&json, describe(&worker->arena, worker->plugins.types));
     puts(buf_text(&json));
     buf_free(&json);
+    return true;
 }
 
 int main(int argc, char **argv)
@@ -172,7 +185,7 @@ int main(int argc, char **argv)
         puts("runnel " RUNNEL_VERSION);
         break;
     case COMMAND_DESCRIBE:
-        print_descriptors(&worker.arena);
+        ok = print_descriptors(&worker, &err);
         break;
     case COMMAND_RUN:
         ok = run(&worker, &err);
