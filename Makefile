@@ -113,6 +113,13 @@ install: all install-header ## Install the programs under PREFIX (/usr/local), o
 	ln -sf kubectl-runnel $(DESTDIR)$(PREFIX)/bin/kubectl_complete-runnel
 	@ldd $(programs) | awk -v from=$(CURDIR)/.deps/build/lib/ 'index($$3, from) {print from $$1}' | \
 		sort -u | xargs -r install -D -t $(DESTDIR)$(PREFIX)/lib/runnel
+	$(if $(build_deps),install -D -t $(DESTDIR)$(PREFIX)/lib/runnel .deps/build/lib/libwasmtime-*.so)
+
+# One module serves every flavour.
+build/examples/example.wasm: $(wildcard deploy/examples/wasm/*.[ch]) | deps-wasm
+	@echo "CC $@" && mkdir -p $(@D)
+	@clang-19 --target=wasm32 -O2 -mbulk-memory -nostdlib -Wall -Wextra -Werror \
+		-Wl,--no-entry,--stack-first -o $@ $(filter %.c,$^)
 
 install-header:
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/runnel worker/include/runnel/plugin.h
@@ -128,6 +135,8 @@ $(OUT)/tests/unit: $(call objects,$(call sources,tests/unit)) $(test_libs)
 $(OUT)/tests/integration: $(call objects,$(call sources,tests/integration)) $(test_libs) \
 		| $(example_plugins) $(patsubst %.c,$(OUT)/%.so,$(call sources,tests/plugins))
 	$(link) $(call libraries,$(test_packages))
+
+$(OUT)/tests/integration: | build/examples/example.wasm
 
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(OUT)/lib/common.a
 	$(link) $(allocator) $(call libraries,$(worker_packages))

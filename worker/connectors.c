@@ -1,7 +1,8 @@
 #include "worker/connectors.h"
 
 extern const struct node_type clickhouse_source, file_source, hybrid_source, kafka_source;
-extern const struct node_type dedup_transform, dynamic_table_transform, sql_transform;
+extern const struct node_type dedup_transform, dynamic_table_transform, sql_transform,
+    wasm_transform;
 extern const struct node_type blackhole_sink, clickhouse_sink, file_sink, kafka_sink, postgres_sink,
     postgres_aggregate_sink, print_sink, webhook_sink;
 
@@ -13,6 +14,7 @@ const struct node_type *const connectors[] = {
     &dedup_transform,
     &dynamic_table_transform,
     &sql_transform,
+    &wasm_transform,
     &blackhole_sink,
     &clickhouse_sink,
     &file_sink,
