@@ -73,7 +73,7 @@ spec:
                 project:
                   description: >-
                     The tenant; by default, the namespace. The pipeline's children and its state
-                    are named PROJECT-NAME, and it can use only Secrets labelled
+                    are named PROJECT-NAME, and it can use only Secrets and modules labelled
                     runnel.dev/project=PROJECT.
                   type: string
                   maxLength: 61
@@ -111,7 +111,7 @@ spec:
                 configOverride:
                   description: >-
                     Worker settings, such as checkpoint_interval_sec. They cannot hold credentials
-                    or change the pipeline's identity, state backend or plugin path.
+                    or change the pipeline's identity, state backend, plugins or module folder.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   # These are declared only so that the rule can see them.
@@ -123,14 +123,15 @@ spec:
                     state_backend: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     secrets: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     plugin: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    wasm: {type: object, x-kubernetes-preserve-unknown-fields: true}
                   x-kubernetes-validations:
                     - rule: >-
                         !(has(self.application_id) || has(self.worker_id) || has(self.job_mode) ||
                         has(self.termination_log) || has(self.state_backend) ||
-                        has(self.secrets) || has(self.plugin))
+                        has(self.secrets) || has(self.plugin) || has(self.wasm))
                       message: >-
                         cannot set application_id, worker_id, job_mode, termination_log,
-                        state_backend, secrets or plugin
+                        state_backend, secrets, plugin or wasm
                 pod:
                   description: >-
                     Additions to the worker's pod, as far as the chart's worker.podPolicy allows.
@@ -172,8 +173,8 @@ spec:
                               [has(self.configMap), has(self.secret), has(self.emptyDir),
                               has(self.persistentVolumeClaim)].exists_one(given, given)
                             message: needs one of configMap, secret, emptyDir and persistentVolumeClaim
-                          - rule: "!(self.name in ['config', 'runnel-scratch'])"
-                            message: the names "config" and "runnel-scratch" are the operator's
+                          - rule: self.name != 'config' && !self.name.startsWith('runnel-')
+                            message: the names "config" and "runnel-*" are the operator's
                         properties:
                           name:
                             type: string
@@ -206,6 +207,32 @@ spec:
                             required: [claimName]
                             properties:
                               claimName: {type: string, minLength: 1}
+                functions:
+                  description: Scalar functions for the pipeline's SQL, by name.
+                  type: object
+                  maxProperties: 1000
+                  additionalProperties:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [type, arguments, returns]
+                    properties:
+                      type:
+                        description: >-
+                          What backs the function: script, wasm or http. It decides what other
+                          keys the function takes.
+                        type: string
+                      arguments:
+                        description: The arguments' types, in order.
+                        type: array
+                        items: {type: string}
+                      returns:
+                        description: The result's type.
+                        type: string
+                      secret_name:
+                        description: A Secret whose keys are the function's connection settings.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
                 sources:
                   description: Where rows come from, by node name.
                   type: object
@@ -236,6 +263,11 @@ spec:
                       type:
                         description: The kind of transform, which decides what other keys it takes.
                         type: string
+                      secret_name:
+                        description: A Secret whose keys are the node's connection settings.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
                 sinks:
                   description: Where rows go, by node name.
                   type: object

@@ -41,6 +41,12 @@ data:
         "xl": {"cpu":"6400m","memory":"8Gi"}
         "xs": {"cpu":"400m","memory":"512Mi"}
         "xxl": {"cpu":"12800m","memory":"16Gi"}
+      plugins:
+        images: []
+        preprocessor_ids: []
+        preprocessor_options: {}
+        side_output_ids: []
+        side_output_options: {}
       pod_policy:
         affinity: true
         annotation_keys: ["*"]
@@ -220,7 +226,7 @@ spec:
         app.kubernetes.io/name: runnel-operator
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        checksum/settings: ace3fbf48386255ba47ba0dddeffa6773a257165537e7286878e0d66f373aa1e
+        checksum/settings: b3ec13998aa5184d6de3ddd6a1bf07eecbd481fd92b891243b010caf5eb8f9a5
     spec:
       serviceAccountName: runnel-operator
       enableServiceLinks: false

@@ -16,6 +16,15 @@ static const struct option_def policy_options[] = {
     {0},
 };
 
+static const struct option_def plugins_options[] = {
+    {OPTION(struct plugins_config, images, OPTION_DOC), "images with libraries in /plugins"},
+    {OPTION(struct plugins_config, preprocessor_ids, OPTION_DOC), "the preprocessors to run"},
+    {OPTION(struct plugins_config, preprocessor_options, OPTION_DOC), "their options, by id"},
+    {OPTION(struct plugins_config, side_output_ids, OPTION_DOC), "the side outputs to run"},
+    {OPTION(struct plugins_config, side_output_options, OPTION_DOC), "their options, by id"},
+    {0},
+};
+
 static const struct option_def worker_options[] = {
     {OPTION(struct worker_config, image, OPTION_TEXT), "the worker's image", .required = true},
     {OPTION(struct worker_config, image_pull_policy, OPTION_CHOICE), "when a node pulls it",
@@ -28,6 +37,8 @@ static const struct option_def worker_options[] = {
      "what every pod gets, in the form of a Pipeline's spec.pod"},
     {OPTION(struct worker_config, pod_policy, OPTION_BLOCK),
      "a block that says what a Pipeline's spec.pod may ask for", .block = policy_options},
+    {OPTION(struct worker_config, plugins, OPTION_BLOCK),
+     "a block that says which native plugins every worker loads", .block = plugins_options},
     {0},
 };
 
@@ -121,6 +132,18 @@ static bool check_policy(const struct pod_policy *policy, struct error *err)
     return true;
 }
 
+static bool check_plugins(const struct plugins_config *plugins, struct error *err)
+{
+    const struct doc *options[] = {plugins->preprocessor_options, plugins->side_output_options};
+
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i] && options[i]->kind != DOC_MAP)
+            return fail_at(err, options[i]->place, "worker: plugins' options must be a map by id");
+    return check_names("images", plugins->images, err) &&
+           check_names("preprocessor_ids", plugins->preprocessor_ids, err) &&
+           check_names("side_output_ids", plugins->side_output_ids, err);
+}
+
 static bool check_pod_defaults(const struct doc *defaults, struct error *err)
 {
     static const struct option_def keys[] = {
@@ -158,5 +181,6 @@ bool operator_config_read(const struct doc *settings, struct operator_config *co
     return check_sizes(config->worker.sizes, err) &&
            check_names("image_pull_secrets", config->worker.image_pull_secrets, err) &&
            check_policy(&config->worker.pod_policy, err) &&
+           check_plugins(&config->worker.plugins, err) &&
            check_pod_defaults(config->worker.pod_defaults, err);
 }

@@ -13,6 +13,12 @@ struct pod_policy {
     bool affinity;
 };
 
+/* The native plugins that every worker loads. Each member may be NULL. */
+struct plugins_config {
+    const struct doc *images, *preprocessor_ids, *side_output_ids; /* lists of names */
+    const struct doc *preprocessor_options, *side_output_options;  /* maps by id */
+};
+
 /* What the operator puts into every worker pod. */
 struct worker_config {
     const char *image;
@@ -21,6 +27,7 @@ struct worker_config {
     const struct doc *sizes;              /* a map from resourceSize to cpu and memory, or NULL */
     const struct doc *pod_defaults;       /* shaped like a Pipeline's `spec.pod`, or NULL */
     struct pod_policy pod_policy;
+    struct plugins_config plugins;
 };
 
 extern const char *const pull_policies[];

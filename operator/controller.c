@@ -4,6 +4,7 @@
 #include "common/thread.h"
 #include "operator/kube/watch.h"
 #include "operator/metrics.h"
+#include "operator/modules.h"
 #include "operator/reconcile.h"
 #include "operator/requests.h"
 
@@ -40,8 +41,8 @@ static void on_pipeline(void *context, const struct cached *pipeline)
 }
 
 /*
- * What has a project but no pipeline is a user's Secret. Any Pipeline beside it may name it, and
- * finding that one does not costs no request.
+ * What has a project but no pipeline is a user's Secret or ConfigMap. Any Pipeline beside it may
+ * name it, and finding that one does not costs no request.
  */
 static void on_dependent(void *context, const struct cached *object)
 {
@@ -59,6 +60,9 @@ static struct cache *watch_kind(struct controller *controller, const struct kube
     bool is_pipeline = kind == &kube_pipelines;
     struct cache *cache = cache_new((struct cache_config){
         .owner_label = LABEL_PIPELINE,
+        .abridge = kind == &kube_configmaps ? modules_abridge_config_map
+                   : kind == &kube_secrets  ? modules_abridge_secret
+                                            : NULL,
         .on_change = is_pipeline ? on_pipeline : on_dependent,
         .context = controller,
     });

@@ -49,6 +49,38 @@ static bool observe_children(struct turn *turn, enum source source, struct error
     return true;
 }
 
+static bool is_first_mention(const struct pipeline *pipeline, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (text_equal(pipeline->modules[i].config_map, pipeline->modules[index].config_map))
+            return false;
+    return true;
+}
+
+/*
+ * Only the server has the modules' bytes. It is asked only for ConfigMaps that the cache knows, so
+ * a Pipeline cannot make the operator read one that is labelled for no project.
+ */
+static bool observe_modules(struct turn *turn, enum source source, struct error *err)
+{
+    for (size_t i = 0; i < turn->pipeline.module_count; i++) {
+        const char *name = turn->pipeline.modules[i].config_map;
+        cJSON *object = NULL;
+
+        if (is_first_mention(&turn->pipeline, i) &&
+            !fetch_child(turn, FROM_CACHE, CHILD_CONFIGMAP, name, &object, err))
+            return false;
+        if (object && source == FROM_SERVER) {
+            cJSON_Delete(object);
+            if (!fetch_child(turn, FROM_SERVER, CHILD_CONFIGMAP, name, &object, err))
+                return false;
+        }
+        if (object)
+            cJSON_AddItemToArray(turn->observed.config_maps, object);
+    }
+    return true;
+}
+
 /* The workers and the users' Secrets are only ever read, so a stale copy does no lasting harm. */
 static bool observe_the_rest(struct turn *turn, struct error *err)
 {
@@ -95,9 +127,11 @@ bool turn_observe(struct turn *turn, enum source source, struct error *err)
 
     turn->id = pipeline_id(&turn->pipeline);
     turn->observed = (struct observed){.secrets = array_empty(),
+                                       .config_maps = array_empty(),
                                        .pods = array_empty(),
                                        .dossier = clerk_consult(reconciler->clerk, &turn->id)};
-    return observe_children(turn, source, err) && observe_the_rest(turn, err);
+    return observe_children(turn, source, err) && observe_modules(turn, source, err) &&
+           observe_the_rest(turn, err);
 }
 
 bool turn_confirm(struct turn *turn, struct error *err)

@@ -15,6 +15,7 @@ void observed_free(struct observed *observed)
     for (enum child child = 0; child < CHILD_COUNT; child++)
         cJSON_Delete(observed->children[child]);
     cJSON_Delete(observed->secrets);
+    cJSON_Delete(observed->config_maps);
     cJSON_Delete(observed->pods);
     *observed = (struct observed){0};
 }

@@ -30,6 +30,7 @@ static inline enum child workload_of(const struct pipeline *pipeline)
 struct observed {
     cJSON *children[CHILD_COUNT]; /* whatever has a child's name, ours or not; or NULL */
     cJSON *secrets;               /* an array: those that the pipeline names and that exist */
+    cJSON *config_maps;           /* the same, for its modules */
     cJSON *pods;                  /* an array of the workers */
     struct dossier dossier;
 };

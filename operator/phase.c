@@ -66,6 +66,18 @@ static struct verdict judge_exit(const cJSON *ending)
                    "the worker exited with status %" PRId64 "; see its logs", code);
 }
 
+/* Why an init container has not put its plugins in place, or NULL. */
+static const char *copier_problem(const cJSON *copier)
+{
+    const cJSON *ended = object_at(copier, "state.terminated");
+
+    if (ended || (ended = object_at(copier, "lastState.terminated")))
+        return object_int(ended, "exitCode", 0) == 0
+                   ? NULL
+                   : object_text_or(ended, "message", "its container failed");
+    return object_text(copier, "state.waiting.message");
+}
+
 /* What the pod's own status says. A failure stands through restarts, so a crash loop is one phase.
  */
 static struct verdict judge_pod(const cJSON *pod)
@@ -81,6 +93,12 @@ static struct verdict judge_pod(const cJSON *pod)
     if (object_text_is(scheduled, "status", "False"))
         return verdict(PHASE_PENDING, "Unschedulable", "%s",
                        object_text_or(scheduled, "message", "no node can take the pod"));
+    for (EACH_ITEM(copier, object_at(pod, "status.initContainerStatuses")))
+        if (text_starts_with(object_text_or(copier, "name", ""), VOLUME_PREFIX) &&
+            copier_problem(copier))
+            return verdict(PHASE_PENDING, "PluginsUnavailable",
+                           "cannot copy the plugins from the image \"%s\": %s",
+                           object_text_or(copier, "image", ""), copier_problem(copier));
     if (object_text(container, "state.waiting.message"))
         return verdict(PHASE_PENDING, "ContainerWaiting", "%s: %s",
                        object_text_or(container, "state.waiting.reason", "waiting"),
@@ -117,6 +135,8 @@ struct verdict phase_judge_obstacle(const struct situation *situation)
         [OBSTACLE_INVALID_SPEC] = {PHASE_FAILED, "InvalidSpec"},
         [OBSTACLE_SECRET_MISSING] = {PHASE_PENDING, "SecretMissing"},
         [OBSTACLE_SECRET_INVALID] = {PHASE_FAILED, "SecretInvalid"},
+        [OBSTACLE_MODULE_MISSING] = {PHASE_PENDING, "ModuleMissing"},
+        [OBSTACLE_MODULE_TOO_LARGE] = {PHASE_FAILED, "ModuleTooLarge"},
         [OBSTACLE_PROJECT_TAKEN] = {PHASE_FAILED, "ProjectTaken"},
         [OBSTACLE_NAME_TAKEN] = {PHASE_FAILED, "NameTaken"},
         [OBSTACLE_AWAITING_DATABASE] = {PHASE_PENDING, "AwaitingDatabase"},
@@ -170,6 +190,8 @@ static struct verdict judge_failed_job(const cJSON *failure, const cJSON *pod)
 {
     const cJSON *ended = object_at(pod_container(pod), "state.terminated");
 
+    if (pod && text_equal(judge_pod(pod).reason, "PluginsUnavailable"))
+        return verdict(PHASE_FAILED, "JobFailed", "%s", judge_pod(pod).message);
     if (object_int(ended, "exitCode", 0) == 0)
         return verdict(PHASE_FAILED, "JobFailed", "%s",
                        object_text_or(failure, "message", "the Job has failed"));

@@ -35,18 +35,41 @@ static void note_node_secrets(struct arena *arena, struct pipeline *pipeline,
         note_secret(arena, pipeline, doc_get_text(section, "secret_name"));
 }
 
+/* A reference that lacks a part is for the worker to refuse. */
+static void note_module(struct pipeline *pipeline, const struct doc *body)
+{
+    const struct doc *written = doc_get(body, "module");
+    struct module_ref module = {doc_get_text(written, "config_map"), doc_get_text(written, "key")};
+
+    if (!doc_text_is(body, "type", "wasm") || !module.config_map || !module.key ||
+        pipeline->module_count == COUNT_OF(pipeline->modules))
+        return;
+    for (size_t i = 0; i < pipeline->module_count; i++)
+        if (text_equal(pipeline->modules[i].config_map, module.config_map) &&
+            text_equal(pipeline->modules[i].key, module.key))
+            return;
+    pipeline->modules[pipeline->module_count++] = module;
+}
+
+static void read_block(struct arena *arena, const struct doc *spec, const char *key,
+                       struct pipeline *pipeline)
+{
+    struct doc *block = doc_get(spec, key);
+
+    if (doc_count(block) > 0)
+        doc_add(arena, pipeline->definition, key, block);
+    for (size_t i = 0; i < doc_count(block); i++) {
+        note_node_secrets(arena, pipeline, block->entries[i].value);
+        note_module(pipeline, block->entries[i].value);
+    }
+}
+
 static void read_definition(struct arena *arena, const struct doc *spec, struct pipeline *pipeline)
 {
     pipeline->definition = doc_new(arena, DOC_MAP);
-    for (enum node_role role = 0; role < ROLE_COUNT; role++) {
-        struct doc *block = doc_get(spec, role_blocks[role]);
-
-        if (doc_count(block) == 0)
-            continue;
-        doc_add(arena, pipeline->definition, role_blocks[role], block);
-        for (size_t i = 0; i < block->count; i++)
-            note_node_secrets(arena, pipeline, block->entries[i].value);
-    }
+    read_block(arena, spec, "functions", pipeline);
+    for (enum node_role role = 0; role < ROLE_COUNT; role++)
+        read_block(arena, spec, role_blocks[role], pipeline);
     pipeline->node_secret_count = pipeline->secret_count;
 }
 
@@ -126,4 +149,23 @@ bool pipeline_has_finalizer(const struct pipeline *pipeline, const char *name)
         if (cJSON_IsString(finalizer) && text_equal(finalizer->valuestring, name))
             return true;
     return false;
+}
+
+const cJSON *pipeline_find_usable(const struct pipeline *pipeline, const cJSON *objects,
+                                  const char *name)
+{
+    for (EACH_ITEM(object, objects))
+        if (object_text_is(object, "metadata.name", name) &&
+            object_has_label(object, LABEL_PROJECT, pipeline->project) &&
+            !object_label(object, LABEL_PIPELINE))
+            return object;
+    return NULL;
+}
+
+bool pipeline_lacks(const struct pipeline *pipeline, const struct kube_kind *kind, const char *name,
+                    struct error *err)
+{
+    return fail(err, "the project \"%s\" has no %s \"%s\"", pipeline->project, kind->name, name) ||
+           with_hint(err, "create it in this namespace with the label " LABEL_PROJECT "=%s",
+                     pipeline->project);
 }

@@ -5,7 +5,7 @@
 #include "operator/database/id.h"
 #include "operator/kube/client.h"
 
-/* On every child and every pod. A user's Secret needs the first, and must not have the second. */
+/* On every child and every pod. A user's Secret or ConfigMap has only the first. */
 #define LABEL_PROJECT  "runnel.dev/project"
 #define LABEL_PIPELINE "runnel.dev/pipeline"
 
@@ -24,6 +24,13 @@
 
 extern const struct kube_kind kube_pipelines;
 
+#define PIPELINE_MAX_MODULES 16
+
+/* A WebAssembly module in a user's ConfigMap. */
+struct module_ref {
+    const char *config_map, *key;
+};
+
 struct pipeline {
     cJSON *object; /* for its metadata and status */
     const char *namespace, *name, *project;
@@ -37,13 +44,17 @@ struct pipeline {
 
     /* These are `doc` trees, whose numbers are exact, in canonical order. */
     const struct doc *spec;
-    struct doc *definition; /* sources, transforms and sinks */
+    struct doc *definition; /* functions, sources, transforms and sinks */
     struct doc *overrides;
     struct doc *pod; /* or NULL */
 
-    /* Each once: first those that nodes name, then those that are only mounted. */
+    /* Each once: first those that nodes and functions name, then those that are only mounted. */
     const char **secret_names;
     size_t secret_count, node_secret_count;
+
+    /* Each once. Reading stops at one more than the limit, which is enough to refuse the spec. */
+    struct module_ref modules[PIPELINE_MAX_MODULES + 1];
+    size_t module_count;
 };
 
 /* Fails only on what the CRD's schema rules out. Afterwards, whatever the result, call _free(). */
@@ -53,6 +64,15 @@ void pipeline_free(struct pipeline *pipeline);
 
 struct pipeline_id pipeline_id(const struct pipeline *pipeline);
 bool pipeline_has_finalizer(const struct pipeline *pipeline, const char *name);
+
+/* Of an array of Secrets or ConfigMaps, the one of this name, if a user made it for the project. */
+const cJSON *pipeline_find_usable(const struct pipeline *pipeline, const cJSON *objects,
+                                  const char *name);
+
+/* Fails for want of one. It has one message for all causes, so no Pipeline can probe for others'.
+ */
+bool pipeline_lacks(const struct pipeline *pipeline, const struct kube_kind *kind, const char *name,
+                    struct error *err);
 
 /*
  * The maps of a node that can each have a connection, by number and then NULL: the node itself, and

@@ -274,8 +274,9 @@ void plan_make(struct plan *plan, const struct pipeline *pipeline, const struct 
     else
         converge(&planner);
 
-    /* Removing the Secrets of a job that has finished is tidying up, and undoes nothing. */
-    if (plan->is_finished && plan->obstacle == OBSTACLE_SECRET_MISSING)
+    /* Removing what a job needed, once it has finished, is tidying up and undoes nothing. */
+    if (plan->is_finished &&
+        (plan->obstacle == OBSTACLE_SECRET_MISSING || plan->obstacle == OBSTACLE_MODULE_MISSING))
         plan->obstacle = OBSTACLE_NONE;
 
     for (enum child child = 0; child < CHILD_COUNT; child++)

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "operator/resources/resources.h"
+
 static bool matches(const char *pattern, const char *text)
 {
     return fnmatch(pattern, text, 0) == 0;
@@ -63,6 +65,33 @@ static bool check_tolerations(const struct doc *patterns, const struct doc *list
     return true;
 }
 
+static bool is_within(const char *path, const char *folder)
+{
+    return text_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+/*
+ * A volume must hide none of the code that the worker loads. The CRD says most of this too, but it
+ * may be someone else's to keep current. A link in one volume could lead a mount within it
+ * anywhere.
+ */
+static bool check_mount(const struct doc *volume, const struct doc *list, struct error *err)
+{
+    const char *name = doc_get_text(volume, "name"), *path = doc_get_text(volume, "mountPath");
+
+    if (name && (text_starts_with(name, VOLUME_PREFIX) || text_equal(name, "config")))
+        return refuse("volume", name, "rename it, since the name is reserved", err);
+    if (!path || !is_within(path, "/mnt") || strstr(path, "/.") || strstr(path, "//"))
+        return refuse("mountPath", path ? path : "", "use a plain path under /mnt", err);
+    for (size_t i = 0; i < doc_count(list); i++) {
+        const char *other = doc_get_text(doc_item(list, i), "mountPath");
+
+        if (other && is_within(path, other))
+            return refuse("mountPath", path, "move it out of the other volume", err);
+    }
+    return true;
+}
+
 static bool check_volumes(const struct doc *patterns, const struct doc *list, struct error *err)
 {
     for (size_t i = 0; i < doc_count(list); i++) {
@@ -72,6 +101,8 @@ static bool check_volumes(const struct doc *patterns, const struct doc *list, st
             if (doc_is(volume->entries[j].value, DOC_MAP) &&
                 !check_allowed(patterns, "kind of volume", volume->entries[j].key, err))
                 return false;
+        if (!check_mount(volume, list, err))
+            return false;
     }
     return true;
 }

@@ -138,12 +138,17 @@ static bool check_headers(struct arena *arena, const struct doc *headers, struct
 }
 
 /* A node's other maps may be keyed by column, and a column can have any name. */
+static bool holds_settings(const char *key)
+{
+    return text_equal(key, "connection") || text_equal(key, "module") || text_equal(key, "options");
+}
+
 static bool check_section(struct arena *arena, const struct doc *body, struct error *err)
 {
     for (size_t i = 0; doc_is(body, DOC_MAP) && i < body->count; i++) {
         const struct doc_entry *entry = &body->entries[i];
 
-        if ((entry->value->text || text_equal(entry->key, "connection")) &&
+        if ((entry->value->text || holds_settings(entry->key)) &&
             !check_no_credentials(arena, entry->key, entry->key, entry->value, err))
             return false;
     }
@@ -160,11 +165,19 @@ static bool check_node(struct arena *arena, const struct doc *body, struct error
     return true;
 }
 
+static bool check_functions(struct arena *arena, const struct doc *functions, struct error *err)
+{
+    for (size_t i = 0; doc_is(functions, DOC_MAP) && i < functions->count; i++)
+        if (!check_section(arena, functions->entries[i].value, err))
+            return with_context(err, "function \"%s\"", functions->entries[i].key);
+    return true;
+}
+
 static bool check_overrides(struct arena *arena, const struct doc *overrides, struct error *err)
 {
-    static const char *const reserved[] = {"application_id", "worker_id",     "job_mode",
-                                           "plugin",         "state_backend", "secrets",
-                                           "termination_log"};
+    static const char *const reserved[] = {"application_id",  "worker_id",     "job_mode",
+                                           "plugin",          "state_backend", "secrets",
+                                           "termination_log", "wasm"};
 
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (doc_find(overrides, reserved[i]))
@@ -229,13 +242,19 @@ bool pipeline_validate(struct arena *arena, const struct pipeline *pipeline,
     if (depth_of(pipeline->spec) >= YAML_MAX_DEPTH)
         return fail(err, "the spec is nested more than %d deep", YAML_MAX_DEPTH - 1);
 
+    if (pipeline->module_count > PIPELINE_MAX_MODULES)
+        return fail(err, "a Pipeline can take at most %d modules from ConfigMaps",
+                    PIPELINE_MAX_MODULES) ||
+               with_hint(err, "give the others a \"url\" and a \"sha256\"");
+
     if (!spec_parse(arena, pipeline->definition, &spec, err) || !spec_sort(&spec, err))
         return false;
     for (size_t i = 0; i < spec.node_count; i++)
         if (!check_node(arena, spec.nodes[i]->body, err) ||
             !check_replicas(pipeline, spec.nodes[i], err))
             return spec_blame(spec.nodes[i], err);
-    return check_overrides(arena, pipeline->overrides, err) &&
+    return check_functions(arena, doc_get(pipeline->definition, "functions"), err) &&
+           check_overrides(arena, pipeline->overrides, err) &&
            check_size(pipeline, worker->sizes, err) &&
            policy_check(&worker->pod_policy, pipeline->pod, err);
 }

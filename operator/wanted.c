@@ -3,25 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "operator/modules.h"
 #include "operator/resources/resources.h"
 #include "operator/validate.h"
 
 static bool check_secrets(const struct pipeline *pipeline, const cJSON *secrets, struct error *err)
 {
-    for (size_t i = 0; i < pipeline->secret_count; i++) {
-        const char *name = pipeline->secret_names[i];
-        bool usable = false;
-
-        for (EACH_ITEM(secret, secrets))
-            usable |= object_text_is(secret, "metadata.name", name) &&
-                      object_has_label(secret, LABEL_PROJECT, pipeline->project) &&
-                      !object_label(secret, LABEL_PIPELINE);
-        /* One message for all cases, so that a Pipeline cannot probe for others' Secrets. */
-        if (!usable)
-            return fail(err, "the project \"%s\" has no Secret \"%s\"", pipeline->project, name) ||
-                   with_hint(err, "create it in this namespace with the label " LABEL_PROJECT "=%s",
-                             pipeline->project);
-    }
+    for (size_t i = 0; i < pipeline->secret_count; i++)
+        if (!pipeline_find_usable(pipeline, secrets, pipeline->secret_names[i]))
+            return pipeline_lacks(pipeline, &kube_secrets, pipeline->secret_names[i], err);
     return true;
 }
 
@@ -88,11 +78,17 @@ enum obstacle wanted_build(struct arena *arena, const struct pipeline *pipeline,
         return obstacle;
     if (!check_secrets(pipeline, observed->secrets, err))
         return OBSTACLE_SECRET_MISSING;
+    if (!modules_check_found(pipeline, observed->config_maps, err))
+        return OBSTACLE_MODULE_MISSING;
+    if (!modules_check_size(pipeline, observed->config_maps, err))
+        return OBSTACLE_MODULE_TOO_LARGE;
     if (!check_names_are_free(pipeline, observed, err))
         return OBSTACLE_NAME_TAKEN;
     if (!(wanted[CHILD_SECRET] = secret_build(arena, pipeline, config, &inputs, err)))
         return OBSTACLE_SECRET_INVALID;
 
+    configmap_seal(arena, wanted[CHILD_CONFIGMAP],
+                   modules_gather(arena, pipeline, observed->config_maps));
     cJSON *template = pod_template_build(arena, pipeline, &config->worker, wanted[CHILD_CONFIGMAP],
                                          wanted[CHILD_SECRET]);
     wanted[workload_of(pipeline)] =
@@ -154,6 +150,8 @@ bool wanted_is_met(const cJSON *live, const cJSON *wanted)
     cJSON_DeleteItemFromObjectCaseSensitive(comparable, "apiVersion");
     cJSON_DeleteItemFromObjectCaseSensitive(comparable, "kind");
     cJSON_DeleteItemFromObjectCaseSensitive(worker, "resources");
+    for (EACH_ITEM(copier, object_at(pod, "initContainers")))
+        cJSON_DeleteItemFromObjectCaseSensitive((cJSON *)copier, "resources");
     drop_unstable(object_at(worker, "volumeMounts"));
     drop_unstable(object_at(pod, "volumes"));
     drop_unstable(object_at(pod, "tolerations"));

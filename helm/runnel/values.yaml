@@ -107,6 +107,16 @@ worker:
     l: {cpu: 3200m, memory: 4Gi}
     xl: {cpu: 6400m, memory: 8Gi}
     xxl: {cpu: 12800m, memory: 16Gi}
+  # Native plugins, which every worker loads. A Pipeline can use them, but cannot add its own.
+  plugins:
+    # Each image has its libraries in /plugins, "cp" on its PATH, and a numeric user other than root.
+    images: []
+    # The preprocessors and side outputs to run in every pipeline, and their options by id. Tenants
+    # can read the options.
+    preprocessorIds: []
+    preprocessorOptions: {}
+    sideOutputIds: []
+    sideOutputOptions: {}
   # What every worker pod gets, in the form of a Pipeline's spec.pod: labels, annotations,
   # nodeSelector, tolerations, affinity, priorityClassName and volumes.
   podDefaults: {}

@@ -15,6 +15,7 @@ static const struct {
     {.key = "description"},
     {"resource_size", "resourceSize", DOC_STRING, "s"},
     {"job", "jobMode", DOC_BOOL, "false"},
+    {"functions", .field = "functions"},
     {"sources", .field = "sources"},
     {"transforms", .field = "transforms"},
     {"sinks", .field = "sinks"},

@@ -113,12 +113,16 @@ static const char *pack(char **at, struct str text)
 static struct entry *entry_new(const struct cache *cache, struct str json, struct error *err)
 {
     cJSON *object = object_parse(json, err);
+    bool is_abridged = object && cache->config.abridge && cache->config.abridge(object);
+    char *abridged = is_abridged ? object_print(object) : NULL;
     const char *namespace = object_text(object, "metadata.namespace");
     const char *name = object_text(object, "metadata.name");
     const char *label = cache->config.owner_label;
     const char *owner = label ? object_label(object, label) : NULL;
     struct entry *entry = NULL;
 
+    if (abridged)
+        json = str_from(abridged);
     if (namespace && name) {
         size_t size = strlen(namespace) + strlen(name) + (owner ? strlen(owner) : 0) + json.size;
 
@@ -132,6 +136,7 @@ static struct entry *entry_new(const struct cache *cache, struct str json, struc
     } else if (object) {
         error_set(err, ERROR_TRANSIENT, "the API server sent an object without a name");
     }
+    free(abridged);
     cJSON_Delete(object);
     return entry;
 }

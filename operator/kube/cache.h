@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <cJSON.h>
+
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/text.h"
@@ -27,6 +29,9 @@ struct cache_config {
      */
     void (*on_change)(void *context, const struct cached *object);
     void *context;
+
+    /* If set, it may take from an object what is too large to keep, and says whether it did. */
+    bool (*abridge)(cJSON *object);
 };
 
 struct cache;

@@ -11,7 +11,10 @@
 #include "common/thread.h"
 #include "operator/kube/feed.h"
 
-#define PAGE_SIZE      100
+/* A page is read whole, and a ConfigMap or a Secret can take over a MiB of it. */
+#define PAGE_SIZE       100
+#define BULKY_PAGE_SIZE 16
+
 #define MAX_QUERY_SIZE (14 * KIB)
 
 /* A watch that lasted this long worked, however it ended. */
@@ -40,12 +43,13 @@ static bool list(struct watch *watch, struct error *err)
 {
     struct kube_request request = {
         .ref = {watch->config.kind, .namespace = watch->config.namespace}};
+    bool is_bulky = request.ref.kind == &kube_configmaps || request.ref.kind == &kube_secrets;
     struct kube_reply reply;
 
     feed_begin_list(&watch->feed);
     do {
         buf_clear(&watch->query);
-        buf_printf(&watch->query, "limit=%d", PAGE_SIZE);
+        buf_printf(&watch->query, "limit=%d", is_bulky ? BULKY_PAGE_SIZE : PAGE_SIZE);
         add_parameter(&watch->query, "labelSelector", watch->config.selector);
         add_parameter(&watch->query, "continue", buf_text(&watch->feed.next_page));
         request.query = buf_text(&watch->query);

@@ -26,6 +26,7 @@ cJSON *check_secret_build(struct arena *arena, const struct pipeline *pipeline,
                           const cJSON *configmap, const cJSON *secret)
 {
     const cJSON *files = object_at(configmap, "data");
+    const cJSON *modules = object_at(configmap, "binaryData");
     cJSON *data = object_copy(object_at(secret, "data"));
     cJSON *check =
         check_new(&kube_secrets, pipeline, check_name(arena, pipeline),
@@ -33,6 +34,8 @@ cJSON *check_secret_build(struct arena *arena, const struct pipeline *pipeline,
 
     for (EACH_ITEM(file, files))
         object_add(data, file->string, STRING(base64_encode(arena, str_from(file->valuestring))));
+    for (EACH_ITEM(module, modules))
+        object_add(data, module->string, object_copy(module));
     object_add(check, "data", data);
     return check;
 }

@@ -1,10 +1,14 @@
-/* The pipeline and the settings that are no secret. validate.c keeps credentials out of both. */
+/*
+ * The pipeline, its modules, and the settings that are no secret. validate.c keeps credentials out.
+ */
+#include "operator/modules.h"
 #include "operator/resources/resources.h"
 
 static struct doc *worker_settings(struct arena *arena, const struct pipeline *pipeline,
                                    const struct operator_config *config)
 {
     struct doc *settings = doc_new(arena, DOC_MAP), *state = doc_new(arena, DOC_MAP);
+    struct doc *plugin = plugins_settings(arena, &config->worker.plugins);
     const char *job_mode = pipeline->job_mode ? "true" : "false";
     const char *log_format = config->log_format == LOG_FORMAT_JSON ? "json" : "text";
 
@@ -13,6 +17,8 @@ static struct doc *worker_settings(struct arena *arena, const struct pipeline *p
     doc_add(arena, settings, "job_mode", doc_scalar(arena, DOC_BOOL, str_from(job_mode)));
     doc_add(arena, settings, "log_format", doc_string(arena, log_format));
     doc_add(arena, settings, "state_backend", state);
+    if (plugin)
+        doc_add(arena, settings, "plugin", plugin);
     return doc_merge(arena, settings, pipeline->overrides);
 }
 
@@ -28,10 +34,21 @@ cJSON *configmap_build(struct arena *arena, const struct pipeline *pipeline,
         return NULL;
 
     cJSON *configmap = child_new(&kube_configmaps, pipeline, NULL);
-    cJSON *data = OBJECT({FILE_PIPELINE, STRING(definition)}, {FILE_CONFIG, STRING(settings)});
-    cJSON *digest = child_digest_of(data);
-
-    object_add(data, child_marker(arena, digest->valuestring), digest);
-    object_add(configmap, "data", data);
+    object_add(configmap, "data",
+               OBJECT({FILE_PIPELINE, STRING(definition)}, {FILE_CONFIG, STRING(settings)}));
     return configmap;
+}
+
+/* The marker must come out the same from a module's summary as from its bytes. */
+void configmap_seal(struct arena *arena, cJSON *configmap, cJSON *modules)
+{
+    cJSON *data = object_at(configmap, "data");
+    cJSON *contents = object_copy(data), *summaries = object_copy(modules);
+
+    modules_summarize(summaries);
+    object_add(contents, "modules", summaries);
+    cJSON *digest = child_digest_of(contents);
+    object_add(data, child_marker(arena, digest->valuestring), digest);
+    object_add(configmap, "binaryData", modules);
+    cJSON_Delete(contents);
 }

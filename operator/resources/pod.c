@@ -1,7 +1,9 @@
 /* The worker's pod. It meets the restricted Pod Security Standard and has no API credentials. */
+#include "operator/modules.h"
 #include "operator/resources/resources.h"
 
 #define MOUNT_PATH      "/etc/runnel"
+#define MODULES_PATH    "/etc/runnel-modules" /* the default of wasm.config_maps_path */
 #define TERMINATION_LOG "/dev/termination-log"
 
 /* The kubelet must allow a worker its whole budget for draining, and then time to exit. */
@@ -85,6 +87,35 @@ static cJSON *config_volume(const cJSON *configmap, const cJSON *secret)
     return OBJECT({"name", STRING("config")}, {"projected", OBJECT({"sources", sources})});
 }
 
+void pod_mount(cJSON *spec, const char *name, const char *path, const char *kind, cJSON *source)
+{
+    cJSON *worker = object_find(spec, "containers", "name", WORKER_CONTAINER);
+
+    cJSON_AddItemToArray(object_at(spec, "volumes"),
+                         OBJECT({"name", STRING(name)}, {kind, source}));
+    cJSON_AddItemToArray(
+        object_at(worker, "volumeMounts"),
+        OBJECT({"name", STRING(name)}, {"mountPath", STRING(path)}, {"readOnly", BOOLEAN(true)}));
+}
+
+/* Our copies, each where the user's own ConfigMap would have put it. */
+static void add_modules(struct arena *arena, cJSON *spec, const struct pipeline *pipeline,
+                        const cJSON *configmap)
+{
+    cJSON *source = pod_projection(configmap, FILE_MODULE);
+
+    for (size_t i = 0; i < pipeline->module_count; i++) {
+        const struct module_ref *module = &pipeline->modules[i];
+        const char *path = arena_printf(arena, "%s/%s", module->config_map, module->key);
+
+        cJSON_AddItemToArray(
+            object_at(source, "configMap.items"),
+            OBJECT({"key", STRING(module_file(arena, i))}, {"path", STRING(path)}));
+    }
+    pod_mount(spec, VOLUME_PREFIX "modules", MODULES_PATH, "projected",
+              OBJECT({"sources", ARRAY(source)}));
+}
+
 static cJSON *pull_secrets(const struct doc *names)
 {
     cJSON *list = doc_count(names) > 0 ? array_empty() : NULL;
@@ -115,11 +146,14 @@ cJSON *pod_template_build(struct arena *arena, const struct pipeline *pipeline,
 {
     cJSON *labels = child_labels(pipeline);
     cJSON *annotations = OBJECT({ANNOTATION_RESTARTED_AT, STRING(pipeline->restarted_at)});
-    cJSON *template =
-        OBJECT({"metadata", OBJECT({"labels", labels}, {"annotations", annotations})},
-               {"spec", pod_spec(pipeline, worker, config_volume(configmap, secret))});
+    cJSON *spec = pod_spec(pipeline, worker, config_volume(configmap, secret));
+    cJSON *template = OBJECT({"metadata", OBJECT({"labels", labels}, {"annotations", annotations})},
+                             {"spec", spec});
 
     object_add(labels, LABEL_COMPONENT, STRING(COMPONENT_WORKER));
+    if (pipeline->module_count > 0)
+        add_modules(arena, spec, pipeline, configmap);
+    plugins_add(arena, spec, &worker->plugins);
     pod_options_add(arena, template, pipeline, worker, secret);
     object_add(annotations, ANNOTATION_REVISION, child_digest_of(template));
     return template;

@@ -93,7 +93,7 @@ static void add_scratch(struct arena *arena, cJSON *spec)
 {
     struct doc *volume = doc_new(arena, DOC_MAP);
 
-    doc_add(arena, volume, "name", doc_string(arena, "runnel-scratch"));
+    doc_add(arena, volume, "name", doc_string(arena, VOLUME_PREFIX "scratch"));
     doc_add(arena, volume, "mountPath", doc_string(arena, "/tmp"));
     doc_add(arena, volume, "emptyDir", doc_new(arena, DOC_MAP));
     if (!object_find(object_at(spec, "containers")->child, "volumeMounts", "mountPath", "/tmp"))

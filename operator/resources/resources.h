@@ -42,6 +42,9 @@
 
 #define WORKER_CONTAINER "worker"
 
+/* The names of the operator's volumes, but for "config", and of its init containers start so. */
+#define VOLUME_PREFIX "runnel-"
+
 /* --- What every child shares (child.c) --- */
 
 NEVER_NULL cJSON *child_labels(const struct pipeline *pipeline);
@@ -78,6 +81,9 @@ NEVER_NULL const char *child_marker(struct arena *arena, const char *version);
 MUST_CHECK cJSON *configmap_build(struct arena *arena, const struct pipeline *pipeline,
                                   const struct operator_config *config, struct error *err);
 
+/* Completes it with its marker, and with `modules`, which it takes and which may be NULL. */
+void configmap_seal(struct arena *arena, cJSON *configmap, cJSON *modules);
+
 struct secret_inputs {
     const cJSON *sources; /* an array of the Secrets that the pipeline names */
     const struct credentials *credentials;
@@ -101,6 +107,15 @@ NEVER_NULL cJSON *pod_template_build(struct arena *arena, const struct pipeline 
  * with `prefix`. With "", those are the keys that belong to no volume.
  */
 NEVER_NULL cJSON *pod_projection(const cJSON *object, const char *prefix);
+
+/* Gives a pod's spec a volume, which the worker can only read. It takes `source`. */
+void pod_mount(cJSON *spec, const char *name, const char *path, const char *kind, cJSON *source);
+
+/* Adds the installation's plugins to a pod's spec. */
+void plugins_add(struct arena *arena, cJSON *spec, const struct plugins_config *plugins);
+
+/* What is left for the block `plugin` of the worker's settings file, or NULL. */
+struct doc *plugins_settings(struct arena *arena, const struct plugins_config *plugins);
 
 /* Adds the installation's defaults and the Pipeline's `spec.pod` to a template. */
 void pod_options_add(struct arena *arena, cJSON *template, const struct pipeline *pipeline,

@@ -20,7 +20,7 @@ static void on_change(void *context, const struct cached *object)
 static void start(void)
 {
     changes = BUF(KIB);
-    feed_init(&feed, cache_new((struct cache_config){"owner", on_change, &changes}));
+    feed_init(&feed, cache_new((struct cache_config){"owner", on_change, .context = &changes}));
     feed_begin_list(&feed);
     assert_ok(feed_page(&feed,
                         str_from(PAGE("\"resourceVersion\":\"5\"",

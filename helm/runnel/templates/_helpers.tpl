@@ -96,6 +96,10 @@ worker:
   {{- with .Values.worker.podDefaults }}
   pod_defaults: {{ toJson . }}
   {{- end }}
+  plugins:
+    {{- range $name, $value := .Values.worker.plugins }}
+    {{ snakecase $name }}: {{ toJson $value }}
+    {{- end }}
   pod_policy:
     {{- range $name, $allowed := .Values.worker.podPolicy }}
     {{ snakecase $name }}: {{ toJson $allowed }}
