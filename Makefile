@@ -23,7 +23,11 @@ pkg_path := PKG_CONFIG_PATH=$(CURDIR)/.deps/build/lib/pkgconfig
 # The old kind of path also serves indirect needs. Otherwise DuckDB or a sanitizer's runtime would
 # load the system's libstdc++, which is too old for the other libraries.
 rpath := -Wl,-rpath,'$$ORIGIN/../lib/runnel':$(CURDIR)/.deps/build/lib,--disable-new-dtags
+QJSC ?= .deps/build/bin/qjsc
+SUCRASE ?= .deps/build/share/sucrase
 endif
+QJSC ?= qjsc
+SUCRASE ?= /usr/local/lib/node_modules/sucrase
 
 common_packages := yaml-0.1 libcurl libpq sqlite3
 worker_packages := $(common_packages) rdkafka duckdb libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp quickjs
@@ -32,7 +36,10 @@ test_packages := $(worker_packages) $(operator_packages) check
 
 # Expanded inside recipes, by which time scripts/deps has run.
 includes = $(patsubst -I%,-isystem %,$(shell $(pkg_path) pkg-config --cflags $(worker_packages) $(operator_packages)))
-libraries = $(shell $(pkg_path) pkg-config --libs $(1)) -lm
+libraries = $(shell $(pkg_path) pkg-config --libs $(1)) -lm $(if $(filter quickjs,$(1)),$(sandboxing))
+
+# worker/script/isolate.c says why.
+sandboxing := -Wl,--wrap=localtime_r,--undefined=__wrap_localtime_r
 
 # librdkafka allocates per message and frees on another thread, which suits jemalloc far better
 # than glibc. The sanitizers bring their own allocator.
@@ -62,6 +69,13 @@ $(OUT)/obj/%.o: %.c $(build_deps)
 	@echo "CC $(if $(SANITIZE),[$(SANITIZE)] )$<" && mkdir -p $(@D)
 	@$(compile) $(language) $(warnings) -MMD -MP -c -o $@ $<
 
+# The TypeScript transpiler goes in as bytecode, so that no start has to parse it.
+build/generated/typescript.c: scripts/bundle-typescript worker/script/typescript.js $(build_deps)
+	@echo "QJSC $@" && mkdir -p $(@D)
+	@scripts/bundle-typescript $(SUCRASE) >$(@:.c=.js)
+	@$(QJSC) -c -s -N typescript_bytecode -o $@ $(@:.c=.js)
+
+$(OUT)/lib/worker.a: $(call objects,build/generated/typescript.c)
 $(OUT)/lib/common.a: $(call objects,$(call sources,common))
 $(OUT)/lib/worker.a: $(call objects,$(filter-out %/main.c,$(call sources,worker)))
 $(OUT)/lib/operator.a: $(call objects,$(filter-out %/main.c,$(call sources,operator)))

@@ -38,6 +38,7 @@ static const struct option_def options[] = {
     {OPTION(struct settings, secrets, OPTION_DOC), "connections for secret_name, by name",
      .secret = true},
     {OPTION(struct settings, plugin, OPTION_DOC), "native plugins"},
+    {OPTION(struct settings, wasm_script, OPTION_DOC), "Streamling's; only to be left empty"},
     {0},
 };
 
@@ -63,7 +64,13 @@ static const struct option_def *connector_blocks(struct arena *arena,
 static bool refuse_unsupported(const struct doc *tree, struct error *err)
 {
     const struct doc *budget = doc_get(tree, "plugin_drain_budget_secs");
+    const struct doc *scripts = doc_get(tree, "wasm_script");
 
+    for (size_t i = 0; doc_is(scripts, DOC_MAP) && i < scripts->count; i++)
+        if (doc_is_set(scripts->entries[i].value))
+            return fail_at(err, scripts->entries[i].place, "\"wasm_script.%s\" is not supported",
+                           scripts->entries[i].key) ||
+                   with_hint(err, "remove it, as scripts run in the built-in QuickJS");
     return !budget ||
            fail_at(err, budget->place, "\"plugin_drain_budget_secs\" is not supported") ||
            with_hint(err, "plugins drain with the other nodes, within shutdown_budget_secs");

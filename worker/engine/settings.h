@@ -23,7 +23,7 @@ struct settings {
     enum drain_policy drain_policy;
     bool enforce_primary_keys, job_mode;
     struct state_config state_backend;
-    const struct doc *secrets, *plugin;
+    const struct doc *secrets, *plugin, *wasm_script;
 
     const struct doc *tree; /* all of them, with the connectors' blocks */
 };

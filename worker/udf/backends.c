@@ -1,8 +1,9 @@
 #include "worker/udf/backends.h"
 
-extern const struct udf_type wasm_udf;
+extern const struct udf_type script_udf, wasm_udf;
 
 const struct udf_type *const udf_backends[] = {
+    &script_udf,
     &wasm_udf,
     NULL,
 };

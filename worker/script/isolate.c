@@ -1,0 +1,358 @@
+#include "worker/script/isolate.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+
+#define TICK_SIGNAL SIGVTALRM
+#define TICK_MS     10
+#define GRACE_TICKS 20 /* for QuickJS to stop by itself */
+
+/* Enough for the small blocks that a script takes between two polls, or for a stack trace. */
+#define OVERDRAFT   (2 * MIB)
+#define LARGE_BLOCK (256 * KIB)
+
+/* For what runs below QuickJS's last check: its own frames, ours and the tick. */
+#define STACK_MARGIN (256 * KIB)
+
+static _Thread_local struct isolate *volatile running;
+
+static void note_breach(struct isolate *isolate, enum breach breach)
+{
+    if (!isolate->breach)
+        isolate->breach = breach;
+}
+
+/* --- Memory --- */
+
+static size_t memory_limit(const struct isolate *isolate)
+{
+    return (size_t)isolate->limits.max_memory_mb * MIB;
+}
+
+/*
+ * After a breach small blocks are still granted, so that the script gets to the next poll and the
+ * error can be made. Large ones are not, which ends a loop that is too slow to poll in time.
+ */
+static bool may_overdraw(struct isolate *isolate, size_t size)
+{
+    note_breach(isolate, BREACH_MEMORY);
+    if (size < LARGE_BLOCK && isolate->used + size <= memory_limit(isolate) + isolate->overdraft)
+        return true;
+    isolate->overdraft = MAX(isolate->overdraft, 2 * OVERDRAFT);
+    return false;
+}
+
+static ALWAYS_INLINE bool may_grow(struct isolate *isolate, size_t size)
+{
+    size_t limit = memory_limit(isolate);
+
+    return !UNLIKELY(isolate->breach || size > limit || isolate->used + size > limit) ||
+           may_overdraw(isolate, size);
+}
+
+static ALWAYS_INLINE void *attach(JSMallocState *state, struct block *block, size_t size)
+{
+    struct isolate *isolate = state->opaque;
+
+    *block = (struct block){&isolate->blocks, isolate->blocks.next, size};
+    block->next->previous = isolate->blocks.next = block;
+    state->malloc_size = isolate->used += sizeof(*block) + size;
+    return block + 1;
+}
+
+static ALWAYS_INLINE struct block *detach(JSMallocState *state, void *memory)
+{
+    struct isolate *isolate = state->opaque;
+    struct block *block = (struct block *)memory - 1;
+
+    block->previous->next = block->next;
+    block->next->previous = block->previous;
+    state->malloc_size = isolate->used -= sizeof(*block) + block->size;
+    return block;
+}
+
+static size_t heap_size_of(const void *memory)
+{
+    return memory ? ((const struct block *)memory - 1)->size : 0;
+}
+
+static void *heap_alloc(JSMallocState *state, size_t size)
+{
+    struct isolate *isolate = state->opaque;
+
+    if (!may_grow(isolate, size))
+        return NULL;
+    return SHIELDED(isolate, attach(state, xmalloc(sizeof(struct block) + size), size));
+}
+
+static void heap_free(JSMallocState *state, void *memory)
+{
+    struct isolate *isolate = state->opaque;
+
+    if (memory)
+        SHIELDED(isolate, (free(detach(state, memory)), true));
+}
+
+static void *heap_resize(JSMallocState *state, void *memory, size_t size)
+{
+    struct isolate *isolate = state->opaque;
+    size_t old_size = heap_size_of(memory);
+
+    if (size == 0) {
+        heap_free(state, memory);
+        return NULL;
+    }
+    if (!memory)
+        return heap_alloc(state, size);
+    if (size > old_size && !may_grow(isolate, size - old_size))
+        return NULL;
+    return SHIELDED(
+        isolate, attach(state, xrealloc(detach(state, memory), sizeof(struct block) + size), size));
+}
+
+/* QuickJS collects cycles when its heap has grown by half, which near the limit is too late. */
+static void collect_in_time(struct isolate *isolate)
+{
+    if (isolate->used < isolate->collect_at)
+        return;
+    JS_RunGC(JS_GetRuntime(isolate->js));
+    isolate->collect_at = (isolate->used + memory_limit(isolate)) / 2;
+}
+
+/* --- Time --- */
+
+static void on_tick(int signal)
+{
+    struct isolate *isolate = running;
+
+    (void)signal;
+    if (!isolate)
+        return;
+    if (event_is_set(isolate->cancel))
+        note_breach(isolate, BREACH_CANCEL);
+    if (isolate->ticks++ * TICK_MS >= isolate->limits.timeout) /* the first may come at once */
+        note_breach(isolate, BREACH_TIME);
+    if (isolate->breach && ++isolate->ticks_in_breach > GRACE_TICKS && isolate->may_escape)
+        siglongjmp(isolate->escape, 1);
+}
+
+static int on_poll(JSRuntime *runtime, void *context)
+{
+    struct isolate *isolate = context;
+
+    (void)runtime;
+    if (!event_is_set(isolate->cancel) && !isolate->breach)
+        return false;
+    note_breach(isolate, BREACH_CANCEL);
+    isolate->overdraft = 3 * OVERDRAFT;
+    isolate->was_interrupted = true;
+    return true;
+}
+
+/*
+ * The linker sends localtime_r() here. It is the one call by which QuickJS takes a lock of the C
+ * library's, which an escape must not leave held. This also keeps a script's dates in UTC.
+ */
+struct tm *isolate_localtime(const time_t *time, struct tm *out) __asm__("__wrap_localtime_r");
+
+struct tm *isolate_localtime(const time_t *time, struct tm *out)
+{
+    struct isolate *isolate = running;
+
+    return isolate ? SHIELDED(isolate, gmtime_r(time, out)) : gmtime_r(time, out);
+}
+
+static void handle_ticks(void)
+{
+    /* Without SA_NODEFER, an escape would leave the signal blocked. */
+    struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_NODEFER};
+
+    sigaction(TICK_SIGNAL, &action, NULL);
+}
+
+static bool start_ticking(struct isolate *isolate, struct error *err)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const struct timespec tick = {.tv_nsec = TICK_MS * 1000000};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL};
+    sigset_t signals;
+
+    pthread_once(&once, handle_ticks);
+    sigemptyset(&signals);
+    sigaddset(&signals, TICK_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+
+    event._sigev_un._tid = gettid(); /* glibc has no better name for it */
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &isolate->timer) != 0)
+        return fail(err, "cannot make a timer for the script: %s", strerror(errno));
+    timer_settime(isolate->timer, 0, &(struct itimerspec){tick, tick}, NULL);
+    isolate->is_ticking = true;
+    return true;
+}
+
+void isolate_pause(struct isolate *isolate)
+{
+    if (isolate->is_ticking)
+        timer_delete(isolate->timer);
+    isolate->is_ticking = false;
+}
+
+/* --- Stack --- */
+
+static size_t stack_left(void)
+{
+    static _Thread_local void *bottom;
+    pthread_attr_t attributes;
+    size_t size;
+
+    if (!bottom && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &bottom, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
+}
+
+/* `ulimit -s` may have given the thread less than the script is allowed. */
+static void limit_stack(struct isolate *isolate)
+{
+    JSRuntime *runtime = JS_GetRuntime(isolate->js);
+    size_t left = stack_left(), spare = left - MIN(left / 2, STACK_MARGIN);
+
+    JS_UpdateStackTop(runtime);
+    JS_SetMaxStackSize(runtime, MIN(spare, (size_t)isolate->limits.max_stack_kb * KIB));
+}
+
+/* --- Errors --- */
+
+/* Frees `value`. It gives no text where that would throw again. */
+static void copy_text(struct isolate *isolate, JSValue value, char *to, size_t capacity)
+{
+    JSContext *js = isolate->js;
+    const char *text = JS_IsException(value) ? NULL : ESCAPABLE(isolate, JS_ToCString(js, value));
+
+    text_copy(to, capacity, text ? text : "");
+    JS_FreeCString(js, text);
+    JS_FreeValue(js, value);
+    JS_FreeValue(js, JS_GetException(js));
+}
+
+bool isolate_threw(struct isolate *isolate, struct error *err)
+{
+    JSContext *js = isolate->js;
+    JSValue thrown = JS_GetException(js);
+    bool is_error = JS_IsError(js, thrown);
+    char trace[4 * KIB] = "", text[512] = "";
+
+    if (is_error)
+        copy_text(isolate, ESCAPABLE(isolate, JS_GetPropertyStr(js, thrown, "stack")), trace,
+                  sizeof(trace));
+    isolate->line = script_line_of(trace, isolate->was_interrupted);
+    if (!isolate->breach)
+        copy_text(
+            isolate,
+            is_error ? JS_DupValue(js, thrown)
+                     : ESCAPABLE(isolate, JS_JSONStringify(js, thrown, JS_UNDEFINED, JS_UNDEFINED)),
+            text, sizeof(text));
+    JS_FreeValue(js, thrown);
+    text_make_printable(text);
+
+    if (text_equal(text, "InternalError: stack overflow"))
+        return fail_row(err, "the script needs more stack than max_stack_kb (%" PRId64 ")",
+                        isolate->limits.max_stack_kb) ||
+               with_hint(err, "look for endless recursion, or raise the limit");
+    if (is_error && text[0])
+        return fail_row(err, "%s", text);
+    return fail_row(err, "the script threw %s", text[0] ? text : "a value that has no text") ||
+           with_hint(err, "throw an Error to be told its line");
+}
+
+static bool report_breach(const struct isolate *isolate, bool has_escaped, struct error *err)
+{
+    if (isolate->breach == BREACH_CANCEL)
+        return fail(err, "interrupted");
+    if (isolate->breach == BREACH_MEMORY)
+        return fail_row(err, "the script needs more memory than max_memory_mb (%" PRId64 ")",
+                        isolate->limits.max_memory_mb) ||
+               with_hint(err, "look at what it keeps, also between rows, or raise the limit");
+    return fail_row(err, "the script ran for longer than its timeout (%" PRId64 " ms)",
+                    isolate->limits.timeout) ||
+           with_hint(err, "look for %s, or raise the limit",
+                     has_escaped ? "a slow call of a built-in function" : "an endless loop");
+}
+
+/* --- The runtime --- */
+
+static JSModuleDef *refuse_import(JSContext *js, const char *name, void *context)
+{
+    (void)context;
+    JS_ThrowReferenceError(js, "a script cannot import \"%s\", or any other module", name);
+    return NULL;
+}
+
+void isolate_open(struct isolate *isolate)
+{
+    static const JSMallocFunctions heap = {heap_alloc, heap_free, heap_resize, heap_size_of};
+
+    isolate->blocks = (struct block){&isolate->blocks, &isolate->blocks, 0};
+    isolate->used = 0;
+    isolate->collect_at = memory_limit(isolate) / 2;
+    isolate->overdraft = OVERDRAFT;
+    isolate->breach = BREACH_NONE;
+    isolate->may_escape = isolate->was_interrupted = false;
+    isolate->ticks_in_breach = 0;
+
+    JSRuntime *runtime = xcheck(JS_NewRuntime2(&heap, isolate));
+    JS_SetInterruptHandler(runtime, on_poll, isolate);
+    JS_SetModuleLoaderFunc(runtime, NULL, refuse_import, NULL);
+    isolate->js = xcheck(JS_NewContext(runtime));
+
+    /* It takes a lock that all runtimes share, and a script has no other thread to talk to. */
+    JSValue global = JS_GetGlobalObject(isolate->js);
+    JS_DeleteProperty(isolate->js, global, JS_NewAtom(isolate->js, "Atomics"), 0);
+    JS_FreeValue(isolate->js, global);
+}
+
+void isolate_close(struct isolate *isolate)
+{
+    isolate_pause(isolate);
+    if (!isolate->js)
+        return;
+    for (struct block *block = isolate->blocks.next, *next; block != &isolate->blocks;
+         block = next) {
+        next = block->next;
+        free(block);
+    }
+    isolate->js = NULL;
+}
+
+static bool end_in_breach(struct isolate *isolate, bool has_escaped, struct error *err)
+{
+    running = NULL;
+    isolate_close(isolate);
+    return report_breach(isolate, has_escaped, err);
+}
+
+bool isolate_run(struct isolate *isolate, bool (*work)(void *context, struct error *err),
+                 void *context, struct error *err)
+{
+    isolate->line = (struct script_line){0};
+    if (UNLIKELY(!isolate->is_ticking)) {
+        if (!start_ticking(isolate, err))
+            return false;
+        limit_stack(isolate);
+    }
+    collect_in_time(isolate);
+    if (sigsetjmp(isolate->escape, false))
+        return end_in_breach(isolate, true, err);
+
+    isolate->ticks = 0;
+    running = isolate;
+    bool ok = work(context, err);
+    running = NULL;
+    return isolate->breach ? end_in_breach(isolate, false, err) : ok;
+}
