@@ -10,8 +10,14 @@
 
 #define ENTRY_POINT "runnel_plugin_entry"
 
-/* Where a struct ended in the first header of this ABI version. */
 #define SIZE_UP_TO(type, member) (offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
+
+/* A new member that fitted in padding at the end would not show in the size. */
+_Static_assert(sizeof(struct runnel_plugin) == SIZE_UP_TO(struct runnel_plugin, extensions) &&
+                   sizeof(struct runnel_extension) == SIZE_UP_TO(struct runnel_extension, close) &&
+                   sizeof(struct runnel_option) == SIZE_UP_TO(struct runnel_option, max) &&
+                   sizeof(struct runnel_host) == SIZE_UP_TO(struct runnel_host, cancel_fd),
+               "name each struct's last member here, and leave no padding after it");
 
 const struct extension *catalog_find(const struct catalog *catalog, enum runnel_kind kind,
                                      const char *name)
@@ -36,9 +42,11 @@ static bool check_version(const struct runnel_plugin *plugin, struct error *err)
         plugin->option_size > sizeof(struct runnel_option) ||
         plugin->host_size > sizeof(struct runnel_host))
         return fail(err, "it was built for a newer Runnel") || with_hint(err, NEWER_HINT);
+
+    /* Where the structs ended in the first header of this ABI version. */
     if (plugin->plugin_size < SIZE_UP_TO(struct runnel_plugin, extensions) ||
         plugin->extension_size < SIZE_UP_TO(struct runnel_extension, close) ||
-        plugin->option_size < SIZE_UP_TO(struct runnel_option, is_secret) ||
+        plugin->option_size < SIZE_UP_TO(struct runnel_option, max) ||
         plugin->host_size < SIZE_UP_TO(struct runnel_host, cancel_fd))
         return fail(err, "its structs are smaller than those of ABI version %d",
                     RUNNEL_ABI_VERSION);

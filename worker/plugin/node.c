@@ -24,7 +24,7 @@ static const struct runnel_extension *abi_of(const struct node *node)
 
 static void lay_over(struct node *node, struct doc *keys, const struct doc_entry *entry)
 {
-    if (doc_is_set(entry->value))
+    if (doc_is_set(entry->value) || !doc_find(keys, entry->key))
         doc_set(&node->arena, keys, entry->key, entry->value)->place = entry->place;
 }
 
@@ -203,7 +203,11 @@ static bool plugin_read(struct node *node, struct batch_builder *rows, enum read
 
     (void)rows;
     *status = next == RUNNEL_END ? READ_END : next == RUNNEL_IDLE ? READ_IDLE : READ_MORE;
-    return instance_leave(node->self, ok, err);
+    if (instance_leave(node->self, ok, err))
+        return true;
+    if (ok) /* it went on after a failure, so its position cannot be trusted */
+        err->class = ERROR_FATAL;
+    return false;
 }
 
 static bool plugin_process(struct node *node, size_t input, struct batch *batch, struct error *err)

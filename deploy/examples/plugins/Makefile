@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -Wall -Wextra
 all: $(patsubst %.c,%.so,$(wildcard *.c))
 
 %.so: %.c arrays.h
-	$(CC) $(CFLAGS) -I$(PREFIX)/include -fPIC -shared -o $@ $<
+	$(CC) $(CFLAGS) -I$(PREFIX)/include -fPIC -fvisibility=hidden -shared -o $@ $<
 
 clean:
 	rm -f *.so

@@ -1,6 +1,6 @@
 /*
  * A side output that counts a source's rows, as for a bill. The total is stored together with the
- * source's position, so rows that are replayed after a crash count once.
+ * source's position, so rows that a source of one lane replays after a crash count once.
  */
 #include <inttypes.h>
 #include <stdio.h>

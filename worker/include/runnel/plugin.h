@@ -202,9 +202,8 @@ struct runnel_option {
     const char *help;
 
     const char *fallback; /* the default, as a user would write it */
-    int64_t min, max;     /* of a number or duration, unless both are 0 */
-    bool is_required;
-    bool is_secret;
+    bool is_required, is_secret;
+    int64_t min, max; /* of a number or duration, unless both are 0 */
 };
 
 /* Starts a row for the member of `owner` that is named like its option. */
