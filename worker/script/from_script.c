@@ -246,6 +246,10 @@ static bool add_row(struct values *values, JSValue object, enum row_op op,
     struct shape *shape = values->output;
     size_t before = values->written;
 
+    if (UNLIKELY(!values->has_pinned_output)) {
+        values_pin_layouts(values, object);
+        values->has_pinned_output = true;
+    }
     for (size_t i = 0; i < shape->field->child_count; i++) {
         struct shape *member = &shape->children[i];
         JSValue value = get_member(values, object, member);

@@ -12,117 +12,10 @@
 #define TICK_MS     10
 #define GRACE_TICKS 20 /* for QuickJS to stop by itself */
 
-/* Enough for the small blocks that a script takes between two polls, or for a stack trace. */
-#define OVERDRAFT   (2 * MIB)
-#define LARGE_BLOCK (256 * KIB)
-
 /* For what runs below QuickJS's last check: its own frames, ours and the tick. */
 #define STACK_MARGIN (256 * KIB)
 
 static _Thread_local struct isolate *volatile running;
-
-static void note_breach(struct isolate *isolate, enum breach breach)
-{
-    if (!isolate->breach)
-        isolate->breach = breach;
-}
-
-/* --- Memory --- */
-
-static size_t memory_limit(const struct isolate *isolate)
-{
-    return (size_t)isolate->limits.max_memory_mb * MIB;
-}
-
-/*
- * After a breach small blocks are still granted, so that the script gets to the next poll and the
- * error can be made. Large ones are not, which ends a loop that is too slow to poll in time.
- */
-static bool may_overdraw(struct isolate *isolate, size_t size)
-{
-    note_breach(isolate, BREACH_MEMORY);
-    if (size < LARGE_BLOCK && isolate->used + size <= memory_limit(isolate) + isolate->overdraft)
-        return true;
-    isolate->overdraft = MAX(isolate->overdraft, 2 * OVERDRAFT);
-    return false;
-}
-
-static ALWAYS_INLINE bool may_grow(struct isolate *isolate, size_t size)
-{
-    size_t limit = memory_limit(isolate);
-
-    return !UNLIKELY(isolate->breach || size > limit || isolate->used + size > limit) ||
-           may_overdraw(isolate, size);
-}
-
-static ALWAYS_INLINE void *attach(JSMallocState *state, struct block *block, size_t size)
-{
-    struct isolate *isolate = state->opaque;
-
-    *block = (struct block){&isolate->blocks, isolate->blocks.next, size};
-    block->next->previous = isolate->blocks.next = block;
-    state->malloc_size = isolate->used += sizeof(*block) + size;
-    return block + 1;
-}
-
-static ALWAYS_INLINE struct block *detach(JSMallocState *state, void *memory)
-{
-    struct isolate *isolate = state->opaque;
-    struct block *block = (struct block *)memory - 1;
-
-    block->previous->next = block->next;
-    block->next->previous = block->previous;
-    state->malloc_size = isolate->used -= sizeof(*block) + block->size;
-    return block;
-}
-
-static size_t heap_size_of(const void *memory)
-{
-    return memory ? ((const struct block *)memory - 1)->size : 0;
-}
-
-static void *heap_alloc(JSMallocState *state, size_t size)
-{
-    struct isolate *isolate = state->opaque;
-
-    if (!may_grow(isolate, size))
-        return NULL;
-    return SHIELDED(isolate, attach(state, xmalloc(sizeof(struct block) + size), size));
-}
-
-static void heap_free(JSMallocState *state, void *memory)
-{
-    struct isolate *isolate = state->opaque;
-
-    if (memory)
-        SHIELDED(isolate, (free(detach(state, memory)), true));
-}
-
-static void *heap_resize(JSMallocState *state, void *memory, size_t size)
-{
-    struct isolate *isolate = state->opaque;
-    size_t old_size = heap_size_of(memory);
-
-    if (size == 0) {
-        heap_free(state, memory);
-        return NULL;
-    }
-    if (!memory)
-        return heap_alloc(state, size);
-    if (size > old_size && !may_grow(isolate, size - old_size))
-        return NULL;
-    return SHIELDED(
-        isolate, attach(state, xrealloc(detach(state, memory), sizeof(struct block) + size), size));
-}
-
-/* QuickJS collects cycles when its heap has grown by half, which near the limit is too late. */
-static void collect_in_time(struct isolate *isolate)
-{
-    if (isolate->used < isolate->collect_at)
-        return;
-    JS_RunGC(JS_GetRuntime(isolate->js));
-    isolate->collect_at = (isolate->used + memory_limit(isolate)) / 2;
-}
 
 /* --- Time --- */
 
@@ -134,9 +27,9 @@ static void on_tick(int signal)
     if (!isolate)
         return;
     if (event_is_set(isolate->cancel))
-        note_breach(isolate, BREACH_CANCEL);
+        isolate_note_breach(isolate, BREACH_CANCEL);
     if (isolate->ticks++ * TICK_MS >= isolate->limits.timeout) /* the first may come at once */
-        note_breach(isolate, BREACH_TIME);
+        isolate_note_breach(isolate, BREACH_TIME);
     if (isolate->breach && ++isolate->ticks_in_breach > GRACE_TICKS && isolate->may_escape)
         siglongjmp(isolate->escape, 1);
 }
@@ -148,8 +41,7 @@ static int on_poll(JSRuntime *runtime, void *context)
     (void)runtime;
     if (!event_is_set(isolate->cancel) && !isolate->breach)
         return false;
-    note_breach(isolate, BREACH_CANCEL);
-    isolate->overdraft = 3 * OVERDRAFT;
+    isolate_note_breach(isolate, BREACH_CANCEL);
     isolate->was_interrupted = true;
     return true;
 }
@@ -296,17 +188,11 @@ static JSModuleDef *refuse_import(JSContext *js, const char *name, void *context
 
 void isolate_open(struct isolate *isolate)
 {
-    static const JSMallocFunctions heap = {heap_alloc, heap_free, heap_resize, heap_size_of};
-
-    isolate->blocks = (struct block){&isolate->blocks, &isolate->blocks, 0};
-    isolate->used = 0;
-    isolate->collect_at = memory_limit(isolate) / 2;
-    isolate->overdraft = OVERDRAFT;
     isolate->breach = BREACH_NONE;
     isolate->may_escape = isolate->was_interrupted = false;
     isolate->ticks_in_breach = 0;
 
-    JSRuntime *runtime = xcheck(JS_NewRuntime2(&heap, isolate));
+    JSRuntime *runtime = heap_open(isolate);
     JS_SetInterruptHandler(runtime, on_poll, isolate);
     JS_SetModuleLoaderFunc(runtime, NULL, refuse_import, NULL);
     isolate->js = xcheck(JS_NewContext(runtime));
@@ -320,13 +206,8 @@ void isolate_open(struct isolate *isolate)
 void isolate_close(struct isolate *isolate)
 {
     isolate_pause(isolate);
-    if (!isolate->js)
-        return;
-    for (struct block *block = isolate->blocks.next, *next; block != &isolate->blocks;
-         block = next) {
-        next = block->next;
-        free(block);
-    }
+    if (isolate->js)
+        heap_close(&isolate->heap);
     isolate->js = NULL;
 }
 
@@ -346,7 +227,7 @@ bool isolate_run(struct isolate *isolate, bool (*work)(void *context, struct err
             return false;
         limit_stack(isolate);
     }
-    collect_in_time(isolate);
+    heap_collect_in_time(isolate);
     if (sigsetjmp(isolate->escape, false))
         return end_in_breach(isolate, true, err);
 

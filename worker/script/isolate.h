@@ -10,10 +10,10 @@
  */
 #pragma once
 
-#include <quickjs/quickjs.h>
 #include <setjmp.h>
 #include <time.h>
 
+#include "worker/script/heap.h"
 #include "worker/script/locate.h"
 #include "worker/script/script.h"
 
@@ -22,11 +22,6 @@ enum breach {
     BREACH_TIME,
     BREACH_MEMORY,
     BREACH_CANCEL,
-};
-
-struct block {
-    struct block *previous, *next;
-    size_t size;
 };
 
 /* Start with `limits` and `cancel`, and zeroes. It must not move while it is open. */
@@ -38,9 +33,7 @@ struct isolate {
     struct script_line line; /* of the last run's error */
     bool was_interrupted;
 
-    struct block blocks; /* the head of a ring */
-    size_t used, collect_at;
-    size_t overdraft; /* how far `used` may pass the limit, for the sake of the error */
+    struct heap heap;
 
     bool is_ticking;
     timer_t timer;
@@ -51,6 +44,13 @@ struct isolate {
     volatile int64_t ticks, ticks_in_breach;
     sigjmp_buf escape;
 };
+
+/* The first one counts. */
+static inline void isolate_note_breach(struct isolate *isolate, enum breach breach)
+{
+    if (!isolate->breach)
+        isolate->breach = breach;
+}
 
 void isolate_open(struct isolate *isolate);
 void isolate_close(struct isolate *isolate);

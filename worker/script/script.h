@@ -6,7 +6,7 @@
  *   load.c         compiles the text, through typescript.c if need be, and finds the function
  *   to_script.c    makes JavaScript values of columns
  *   from_script.c  and the reverse, with from_scalar.c
- *   isolate.c      QuickJS under limits on time, memory and stack
+ *   isolate.c      QuickJS under limits on time, memory and stack, with heap.c and console.c
  *   locate.c       finds the line of an error
  */
 #pragma once

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Beyond so many members, the shapes of a struct's beginnings would take too much memory. */
-#define MAX_PINNED_MEMBERS 64
+/* Beyond so many, pinned layouts would take too much memory. */
+#define MAX_PINNED_KEYS 64
 
 static void build_shape(struct values *values, const struct field *field, struct shape *shape)
 {
@@ -49,18 +49,21 @@ void values_destroy(struct values *values)
     arena_free(&values->arena);
 }
 
-/*
- * QuickJS shares the layout of objects that got the same keys in the same order, but only while
- * one of them lives. So keep one for each step on the way to a whole row.
- */
-static void pin_layouts(JSContext *js, const struct shape *shape)
+void values_pin_layouts(struct values *values, JSValue model)
 {
-    for (size_t count = 1; count <= MIN(shape->field->child_count, MAX_PINNED_MEMBERS); count++) {
-        JSValue object = JS_NewObject(js);
+    JSContext *js = values->isolate->js;
+    JSPropertyEnum *keys;
+    uint32_t count;
 
-        for (size_t i = 0; i < count && !JS_IsException(object); i++)
-            JS_DefinePropertyValue(js, object, shape->children[i].name, JS_NULL, JS_PROP_C_W_E);
+    if (JS_GetOwnPropertyNames(js, &keys, &count, model, JS_GPN_STRING_MASK) < 0)
+        return;
+    for (size_t size = 1; size <= MIN(count, MAX_PINNED_KEYS); size++) {
+        JSValue object = JS_NewObject(js); /* never freed */
+
+        for (size_t i = 0; i < size && !JS_IsException(object); i++)
+            JS_DefinePropertyValue(js, object, keys[i].atom, JS_NULL, JS_PROP_C_W_E);
     }
+    JS_FreePropertyEnum(js, keys, count);
 }
 
 static bool bind_shape(JSContext *js, struct shape *shape, JSValue empty)
@@ -92,7 +95,12 @@ bool values_bind(struct values *values, struct error *err)
     values->key_order = JS_ValueToAtom(js, symbol);
     if (!bind_shape(js, values->input, empty) || !bind_shape(js, values->output, empty))
         return isolate_threw(values->isolate, err);
-    pin_layouts(js, values->input);
+
+    JSValue model = JS_NewObject(js);
+    for (size_t i = 0; i < values->input->field->child_count && !JS_IsException(model); i++)
+        JS_DefinePropertyValue(js, model, values->input->children[i].name, JS_NULL, JS_PROP_C_W_E);
+    values_pin_layouts(values, model);
+    values->has_pinned_output = false;
     return true;
 }
 

@@ -40,6 +40,7 @@ struct values {
     size_t union_count;
     struct buf scratch;
     size_t written; /* bytes, since values_reset() */
+    bool has_pinned_output;
 
     JSClassID plain_class;
     JSAtom length, to_json;
@@ -70,6 +71,12 @@ MUST_CHECK bool rows_from_script(struct values *values, JSValue rows, enum row_o
                                  struct batch_builder *output, struct error *err);
 
 /* --- Between the files that convert --- */
+
+/*
+ * QuickJS shares the layout of objects that got the same keys in the same order, but only while
+ * one of them lives. This keeps one for each step on the way to the plain object `model`.
+ */
+void values_pin_layouts(struct values *values, JSValue model);
 
 /* from_script() for a value that is not null, into a column that is not nested. */
 MUST_CHECK bool scalar_from_script(struct values *values, const struct shape *shape, JSValue value,
