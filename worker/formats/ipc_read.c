@@ -355,9 +355,9 @@ static bool read_column(struct reader *reader, struct column *column, size_t row
     struct ArrowArray raw, checked;
 
     if (!take_array(reader, column->field, rows, &raw, err))
-        return with_context(err, "column \"%s\"", column->field->name);
+        return false;
     if ((size_t)raw.length != rows)
-        return malformed(err, "a column is longer than its record batch");
+        return malformed(err, "it is longer than its record batch");
     if (!array_import(column->field, &raw, &checked, err))
         return false;
     column_add_rows(column, &checked, 0, rows);
@@ -377,9 +377,12 @@ static bool read_record(struct reader *reader, struct column *columns, size_t *r
     reader->nodes = get_vector(reader, reader->header, RECORD_NODES, sizeof(struct ipc_node));
     reader->buffers = get_vector(reader, reader->header, RECORD_BUFFERS, sizeof(struct ipc_buffer));
     reader->unclaimed = reader->body.size;
-    for (size_t i = 0; i < reader->column_count; i++)
-        if (!read_column(reader, &columns[reader->order[i]], length, err))
-            return false;
+    for (size_t i = 0; i < reader->column_count; i++) {
+        struct column *column = &columns[reader->order[i]];
+
+        if (!read_column(reader, column, length, err))
+            return with_context(err, "column \"%s\"", column->field->name);
+    }
     *rows += length;
     return (reader->nodes.count == 0 && reader->buffers.count == 0) ||
            malformed(err, "a record batch has more than its schema");
