@@ -68,9 +68,9 @@ TEST(a_download_is_retried_and_its_url_stays_secret)
 {
     const char *module = guest_write("echo.wasm", GUEST_BASICS GUEST_TRANSFORM(GUEST_ECHO));
     const char *script = test_printf("%s/tests/support/download_server.py", test_root());
-    struct process *server = process_start((const char *[]){"python3", script, module, NULL}, "");
-    const char *sum =
-        process_out(assert_exit(process_start((const char *[]){"sha256sum", module, NULL}, ""), 0));
+    struct process *server = process_start((const char *[]){script, module, NULL}, "");
+    const char *sum = process_out(
+        assert_exit(process_start((const char *[]){"/usr/bin/sha256sum", module, NULL}, ""), 0));
 
     wait_on(server, strchr(process_out(server), '\n'));
     const char *origin = test_printf("http://127.0.0.1:%ld", strtol(process_out(server), NULL, 10));

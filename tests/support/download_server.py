@@ -1,4 +1,5 @@
-"""Serves one file on loopback, the hard way: first an outage, and then a redirect. Prints its port."""
+#!/usr/bin/env python3
+"""Serves one file on loopback, after an outage and a redirect. It prints its port."""
 
 import sys
 from http.server import BaseHTTPRequestHandler

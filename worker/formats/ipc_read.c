@@ -21,6 +21,7 @@ struct reader {
 
     size_t *order; /* for each column of the stream, which of the schema's it is */
     size_t column_count;
+    int64_t value_count; /* in all arrays; bytes do not bound it, as an empty struct takes none */
 
     /* The current message. */
     struct str metadata, body;
@@ -328,6 +329,8 @@ static bool take_array(struct reader *reader, const struct field *field, size_t 
         return malformed(err, "a record batch has too few arrays");
     if (node.length < 0 || node.length > INT32_MAX || (size_t)node.length < needed)
         return malformed(err, "an array has the wrong length");
+    if ((reader->value_count += node.length) > INT32_MAX)
+        return fail_row(err, "the stream has more than %d values", INT32_MAX);
     *array = (struct ArrowArray){
         .length = node.length,
         .null_count = node.null_count ? -1 : 0, /* to be counted, not believed */

@@ -14,7 +14,6 @@ static struct wt_engine *new_engine(size_t stack_size)
     wt.config_epoch_interruption_set(config, true);
     wt.config_max_wasm_stack_set(config, stack_size);
     wt.config_async_stack_size_set(config, 2 * stack_size); /* unused, but it must be larger */
-    wt.config_parallel_compilation_set(config, false);      /* its threads would never end */
 
     /* A module has one 32-bit memory, which is ours, and no other heap that could grow. */
     wt.config_host_memory_creator_set(config, &(struct wt_memory_creator){.create = memory_create});
@@ -30,6 +29,7 @@ static struct wt_engine *new_engine(size_t stack_size)
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     /* A sanitizer and Wasmtime would each take the other's signal stack for its own. */
     wt.config_signals_based_traps_set(config, false);
+    wt.config_parallel_compilation_set(config, false); /* its locks are invisible to them */
 #endif
     return wt.engine_new_with_config(config);
 }

@@ -49,8 +49,7 @@ enum {
     WT_I64
 };
 enum {
-    WT_EXTERN_FUNC = 0,
-    WT_EXTERN_MEMORY = 3
+    WT_EXTERN_FUNC = 0
 };
 enum {
     WT_TRAP_STACK_OVERFLOW = 0
@@ -99,7 +98,7 @@ typedef struct wt_error *wt_epoch_callback(const struct wt_context *context, voi
 #define WASMTIME_API(F)                                                                            \
     F(wasm_, void, byte_vec_delete, struct wt_bytes *)                                             \
     F(wasm_, struct wt_config *, config_new, void)                                                 \
-    F(wasmtime_, void, config_async_stack_size_set, struct wt_config *, uint64_t)                  \
+    F(wasmtime_, void, config_async_stack_size_set, struct wt_config *, size_t)                    \
     F(wasmtime_, void, config_epoch_interruption_set, struct wt_config *, bool)                    \
     F(wasmtime_, void, config_gc_support_set, struct wt_config *, bool)                            \
     F(wasmtime_, void, config_host_memory_creator_set, struct wt_config *,                         \
@@ -162,7 +161,7 @@ typedef struct wt_error *wt_epoch_callback(const struct wt_context *context, voi
     F(wasm_, struct wt_value_type *, valtype_new, uint8_t)                                         \
     F(wasmtime_wasm_, bool, valtype_equal, const struct wt_value_type *,                           \
       const struct wt_value_type *)                                                                \
-    F(wasmtime_, struct wt_error *, wat2wasm, const char *, size_t, struct wt_bytes *)
+    F(wasmtime_, struct wt_error *, wat2wasm, const char *, size_t, struct wt_bytes *) /* for tests */
 /* clang-format on */
 
 extern struct wasmtime_api {
