@@ -42,6 +42,8 @@ struct http_response {
     long status;
     int64_t date;           /* its Date header, as clock_wall(); 0 without one */
     int64_t retry_after_ms; /* what its Retry-After header asks for; 0 without one */
+    int64_t elapsed_us;
+    bool has_timed_out; /* while connecting, or by `timeout_ms` */
 
     /*
      * The caller sets its limit and frees it; each request clears it. Passing the limit fails a 2xx

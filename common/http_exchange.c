@@ -1,0 +1,192 @@
+#include "common/http_exchange.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/clock.h"
+
+#define CONNECT_TIMEOUT_MS 10000L
+
+static void init_curl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+CURLM *http_multi_new(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, init_curl);
+    return xcheck(curl_multi_init());
+}
+
+size_t http_exchange_write(char *data, size_t one, size_t size, void *context)
+{
+    struct http_exchange *exchange = context;
+    const struct http_request *request = exchange->request;
+    struct buf *body = &exchange->response->body;
+    long status = 0;
+
+    (void)one;
+    curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (request->on_data && status / 100 == 2) {
+        exchange->failed =
+            !request->on_data(request->context, (struct str){data, size}, exchange->err);
+    } else if (status / 100 != 2) {
+        buf_add(body, data, MIN(size, body->limit - body->size));
+    } else {
+        buf_add(body, data, size);
+        exchange->failed = body->overflowed;
+        if (body->overflowed)
+            error_set(exchange->err, ERROR_FATAL, "the reply is larger than %zu KiB",
+                      body->limit / KIB);
+    }
+    exchange->last_heard = clock_now();
+    return exchange->failed ? 0 : size;
+}
+
+static void set_pem(CURL *easy, CURLoption option, const char *pem)
+{
+    if (pem)
+        curl_easy_setopt(easy, option,
+                         &((struct curl_blob){(void *)pem, strlen(pem), CURL_BLOB_COPY}));
+}
+
+static void set_tls(CURL *easy, const struct http_tls *tls)
+{
+    /* The path compiled into a libcurl from conda-forge exists only where it was installed. */
+    const char *bundle = getenv("SSL_CERT_FILE");
+    if (!bundle)
+        bundle = "/etc/ssl/certs/ca-certificates.crt";
+
+    if (tls->ca)
+        curl_easy_setopt(easy, CURLOPT_CAPATH, (const char *)NULL);
+    else if (access(bundle, R_OK) == 0)
+        curl_easy_setopt(easy, CURLOPT_CAINFO, bundle);
+    set_pem(easy, CURLOPT_CAINFO_BLOB, tls->ca);
+    set_pem(easy, CURLOPT_SSLCERT_BLOB, tls->certificate);
+    set_pem(easy, CURLOPT_SSLKEY_BLOB, tls->key);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->skip_verify ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->skip_verify ? 0L : 2L);
+}
+
+/* libcurl's macros expand to many statements. NOLINTNEXTLINE(readability-function-size) */
+static void set_content(CURL *easy, const struct http_request *request)
+{
+    if (request->body.data) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->body.data);
+    }
+    if (request->user && request->password) {
+        curl_easy_setopt(easy, CURLOPT_USERNAME, request->user);
+        curl_easy_setopt(easy, CURLOPT_PASSWORD, request->password);
+    }
+    if (request->s3_region) {
+        char scope[128];
+
+        snprintf(scope, sizeof(scope), "aws:amz:%s:s3", request->s3_region);
+        curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, scope);
+    }
+}
+
+/* libcurl's macros expand to many statements. NOLINTNEXTLINE(readability-function-size) */
+static void set_options(struct http_exchange *exchange)
+{
+    const struct http_request *request = exchange->request;
+    CURL *easy = exchange->easy;
+
+    curl_easy_reset(easy);
+    curl_easy_setopt(easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, exchange->headers);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "runnel/" RUNNEL_VERSION);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->detail);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, http_exchange_write);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)request->connect_only);
+    set_content(easy, request);
+    set_tls(easy, &request->tls);
+}
+
+bool http_exchange_begin(struct http_exchange *exchange, struct error *err)
+{
+    const char *const *lines = exchange->request->headers;
+
+    for (const char *const *line = lines; line && *line; line++)
+        if (strpbrk(*line, "\r\n"))
+            return fail(err, "an HTTP header cannot contain a line break");
+    for (const char *const *line = lines; line && *line; line++)
+        exchange->headers = xcheck(curl_slist_append(exchange->headers, *line));
+
+    *exchange->response = (struct http_response){.body = exchange->response->body};
+    buf_clear(&exchange->response->body);
+    set_options(exchange);
+    curl_multi_add_handle(exchange->multi, exchange->easy);
+    return true;
+}
+
+void http_exchange_end(struct http_exchange *exchange)
+{
+    curl_multi_remove_handle(exchange->multi, exchange->easy);
+    curl_slist_free_all(exchange->headers);
+}
+
+/* libcurl's messages name the host but never the whole URL, which may hold a password. */
+bool http_exchange_fail(const struct http_exchange *exchange, CURLcode code)
+{
+    bool fatal = code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL ||
+                 code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
+                 code == CURLE_SSL_CACERT_BADFILE;
+
+    exchange->response->has_timed_out = code == CURLE_OPERATION_TIMEDOUT;
+    if (!exchange->failed)
+        error_set(exchange->err, fatal ? ERROR_FATAL : ERROR_TRANSIENT, "%s",
+                  exchange->detail[0] ? exchange->detail : curl_easy_strerror(code));
+    return false;
+}
+
+const char *http_easy_header(CURL *easy, const char *name)
+{
+    struct curl_header *header;
+
+    return curl_easy_header(easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK ? header->value
+                                                                                   : "";
+}
+
+static int64_t parse_date(const char *text)
+{
+    time_t seconds = curl_getdate(text, NULL);
+
+    return seconds < 0 ? 0 : seconds * 1000;
+}
+
+/* A date is measured from the reply's own, since the server's clock may differ from ours. */
+static int64_t parse_retry_after(const char *text, int64_t date)
+{
+    int64_t seconds, ms;
+
+    if (!text[0] || text[strspn(text, "0123456789")])
+        ms = parse_date(text) - (date ? date : clock_wall());
+    else if (!parse_int64(str_from(text), &seconds) || __builtin_mul_overflow(seconds, 1000, &ms))
+        ms = INT64_MAX;
+    return ms < 0 ? 0 : MIN(ms, HTTP_MAX_RETRY_AFTER_MS);
+}
+
+void http_exchange_sum_up(const struct http_exchange *exchange)
+{
+    struct http_response *response = exchange->response;
+    curl_off_t elapsed = 0;
+
+    curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &response->status);
+    curl_easy_getinfo(exchange->easy, CURLINFO_TOTAL_TIME_T, &elapsed);
+    response->elapsed_us = elapsed;
+    response->date = parse_date(http_easy_header(exchange->easy, "Date"));
+    response->retry_after_ms =
+        parse_retry_after(http_easy_header(exchange->easy, "Retry-After"), response->date);
+}
