@@ -103,6 +103,13 @@ struct node_type {
     bool (*process)(struct node *node, size_t input, struct batch *batch, struct error *err);
 
     /*
+     * For a transform whose work goes on after `process`: emits what is ready. It is called after
+     * each `process` and each node_wake(), and at other times too. While it waits, no input comes.
+     * Unlike in `process`, what it has emitted stands if it fails, and it finds bad rows itself.
+     */
+    bool (*resume)(struct node *node, struct error *err);
+
+    /*
      * Marker(N) has come, on every input. A source puts its whole position in the checkpoint. A
      * transform emits what it has held back. A sink makes durable all that it was given, and
      * succeeding is its Ack(N).
@@ -237,7 +244,7 @@ MUST_CHECK bool node_claim(struct node *node, struct state_claim *claims, size_t
 /* On its own thread: has a source read again by then, even if it is idle. */
 void node_wake_at(struct node *node, int64_t when);
 
-/* In `process`: part of the batch is done, so the next transient error counts as the first. */
+/* Part of a callback's work is done, so its next transient error counts as the first. */
 void node_note_progress(struct node *node);
 
 /*
@@ -246,7 +253,8 @@ void node_note_progress(struct node *node);
  */
 void node_report_progress(struct node *node, int64_t done, int64_t total);
 
-/* Tells an idle source to read again. Safe on any thread until `close` returns. */
+/* Has an idle source read again, or a transform resume. Safe on any thread until `close` returns.
+ */
 void node_wake(struct node *node);
 
 /*

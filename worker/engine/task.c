@@ -63,7 +63,7 @@ void task_init(struct task *task, struct node *node)
         .flush_at = NEVER,
         .wake_at = NEVER,
         .read_retry.node = node->name,
-        .process_retry.node = node->name,
+        .retry.node = node->name,
     };
     node->task = task;
     for (size_t i = 0; i < node->part_count; i++)
@@ -125,7 +125,7 @@ void node_wake_at(struct node *node, int64_t when)
 
 void node_note_progress(struct node *node)
 {
-    retry_end(node->task->control, &node->task->process_retry);
+    retry_end(node->task->control, &node->task->retry);
 }
 
 void node_hurry(struct node *node)
@@ -140,6 +140,17 @@ void node_replan(struct node *node)
 }
 
 /* --- Batches --- */
+
+/* Calls `open`, `resume` or `finalize`. */
+static bool call(struct task *task, bool (*callback)(struct node *, struct error *),
+                 struct error *err)
+{
+    while (callback && !callback(task->node, err))
+        if (!retry_wait(task->control, &task->retry, err))
+            return false;
+    retry_end(task->control, &task->retry);
+    return true;
+}
 
 static bool attempt(struct task *task, size_t input, struct batch *batch, struct error *err)
 {
@@ -160,13 +171,12 @@ static bool process_or_isolate(struct task *task, size_t input, struct batch *ba
                                struct error *err)
 {
     struct node *node = task->node;
-    struct retry *retry = &task->process_retry;
     size_t rows = batch_rows(batch);
     bool ok;
 
-    while (!(ok = attempt(task, input, batch, err)) && retry_wait(task->control, retry, err))
+    while (!(ok = attempt(task, input, batch, err)) && retry_wait(task->control, &task->retry, err))
         ;
-    retry_end(task->control, retry);
+    retry_end(task->control, &task->retry);
     if (ok || err->class != ERROR_BAD_ROW || node->options.on_error == ON_ERROR_FAIL)
         return ok;
     if (rows == 1)
@@ -206,7 +216,7 @@ static bool process(struct task *task, size_t input, struct batch *batch, struct
         if (!task->node->type->is_side_output)
             check_limits(task, (int64_t)batch_rows(batch));
     }
-    return true;
+    return call(task, task->node->type->resume, err);
 }
 
 static bool flush_pending(struct task *task, struct error *err)
@@ -293,19 +303,6 @@ static bool read_source(struct task *task, struct error *err)
 
 /* --- Checkpoints --- */
 
-/* Calls `open` or `finalize`. */
-static bool call(struct task *task, bool (*callback)(struct node *, struct error *),
-                 struct error *err)
-{
-    struct retry retry = {.node = task->node->name};
-
-    while (callback && !callback(task->node, err))
-        if (!retry_wait(task->control, &retry, err))
-            return false;
-    retry_end(task->control, &retry);
-    return true;
-}
-
 /*
  * Where inputs meet, the marker goes on once each of them has sent it. Meanwhile later rows from
  * the quicker inputs are processed as usual: at worst they are replayed.
@@ -313,7 +310,6 @@ static bool call(struct task *task, bool (*callback)(struct node *, struct error
 static bool on_marker(struct task *task, struct error *err)
 {
     struct node *node = task->node;
-    struct retry retry = {.node = node->name};
 
     if (++task->markers < task->writers)
         return true;
@@ -323,11 +319,11 @@ static bool on_marker(struct task *task, struct error *err)
 
     checkpoint_reset(&task->checkpoint);
     while (node->type->mark && !node->type->mark(node, &task->checkpoint, err)) {
-        if (!retry_wait(task->control, &retry, err))
+        if (!retry_wait(task->control, &task->retry, err))
             return false;
         checkpoint_reset(&task->checkpoint);
     }
-    retry_end(task->control, &retry);
+    retry_end(task->control, &task->retry);
     task->checkpoint.rows_seen = task->rows_seen;
     task->rows_seen = 0;
     telemetry_report(&node->telemetry, node->name);
@@ -372,7 +368,7 @@ static bool serve(struct task *task, struct error *err)
     task->is_reading = is_source(task);
 
     while (message.kind != MESSAGE_STOP) {
-        if (!on_message(task, message, err) ||
+        if (!on_message(task, message, err) || !call(task, task->node->type->resume, err) ||
             (may_read(task) && clock_now() >= task->read_at && !read_source(task, err)) ||
             (clock_now() >= task->flush_at && !flush_pending(task, err)))
             return false;

@@ -33,7 +33,7 @@ struct task {
 
     bool is_reading; /* a source, from its first marker to its end or a bad row */
     bool is_idle;
-    struct retry read_retry, process_retry;
+    struct retry read_retry, retry; /* of `read`, and of any other callback */
     int64_t read_at, wake_at;
 };
 
