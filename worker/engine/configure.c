@@ -54,7 +54,8 @@ static const struct doc *find_named(struct node *node, const struct doc *map, co
                      doc_get(map, settings_key(&node->arena, name, squeeze)));
 }
 
-const struct doc *configure_find_secret(struct node *node, const char *name, struct error *err)
+const struct doc *configure_find_secret(struct node *node, const char *name, struct place place,
+                                        struct error *err)
 {
     const struct doc *secrets = node->pipeline->settings->secrets;
     const struct doc *secret = find_named(node, secrets, name, false);
@@ -69,7 +70,7 @@ const struct doc *configure_find_secret(struct node *node, const char *name, str
                settings_key(&node->arena, name, false));
     if (suggestion.best)
         suggestion_hint(&suggestion, err);
-    error_locate(err, node_place(node, "secret_name"));
+    error_locate(err, place);
     return NULL;
 }
 
@@ -102,7 +103,8 @@ static bool configure_connection(struct node *node, const struct settings *setti
     if (!secret_name)
         return true;
 
-    const struct doc *secret = configure_find_secret(node, secret_name, err);
+    const struct doc *secret =
+        configure_find_secret(node, secret_name, node_place(node, "secret_name"), err);
     return secret &&
            override_connection(node, secret,
                                arena_printf(&node->arena, "secret \"%s\"", secret_name), err);

@@ -18,4 +18,4 @@ MUST_CHECK bool configure_part(struct node *part, struct error *err);
 
 /* The keys of `secrets.NAME`, for a connector whose secret is not a connection. */
 MUST_CHECK const struct doc *configure_find_secret(struct node *node, const char *name,
-                                                   struct error *err);
+                                                   struct place place, struct error *err);

@@ -229,6 +229,14 @@ bool json_decode(struct json_decoder *decoder, struct str text, struct column *r
            report(decoder);
 }
 
+bool json_decode_value(struct json_decoder *decoder, struct str text, struct column *column,
+                       struct error *err)
+{
+    begin(decoder, text, false, err);
+    return (decode_value(decoder, &decoder->root, column) && json_finish(&decoder->json)) ||
+           report(decoder);
+}
+
 /* The payload of {"schema": ..., "payload": ...}, or else all of `text`. */
 static struct str unwrap(struct json_decoder *decoder, struct str text)
 {

@@ -21,9 +21,13 @@ void json_decoder_free(struct json_decoder *decoder);
 MUST_CHECK bool json_decode(struct json_decoder *decoder, struct str text, struct column *row,
                             struct error *err);
 
+/* Adds any one value to `column`, for whose own field the decoder was made. */
+MUST_CHECK bool json_decode_value(struct json_decoder *decoder, struct str text,
+                                  struct column *column, struct error *err);
+
 /*
- * The same for a Debezium envelope, which may be the `payload` beside a `schema`. It adds nothing
- * unless `change->has_row`.
+ * As json_decode(), for a Debezium envelope, which may be the `payload` beside a `schema`. It adds
+ * nothing unless `change->has_row`.
  */
 MUST_CHECK bool json_decode_change(struct json_decoder *decoder, struct str text,
                                    struct column *row, struct change *change, struct error *err);

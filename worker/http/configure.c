@@ -155,21 +155,24 @@ static bool apply_secret(struct endpoint *endpoint, struct arena *arena, const s
                                              secret.header_value, err);
 }
 
-bool endpoint_configure(struct endpoint *endpoint, struct node *node, struct error *err)
+bool endpoint_configure(struct endpoint *endpoint, struct node *node, const struct doc *body,
+                        struct error *err)
 {
     struct arena *arena = &node->arena;
     const char *url_key = endpoint->url ? "url" : "secret_name";
 
+    endpoint->node = node;
     if (!add_own_headers(endpoint, arena, err))
         return false;
     if (endpoint->secret_name) {
-        const struct doc *keys = configure_find_secret(node, endpoint->secret_name, err);
+        struct place place = doc_get(body, "secret_name")->place;
+        const struct doc *keys = configure_find_secret(node, endpoint->secret_name, place, err);
 
         if (!keys)
             return false;
         if (!apply_secret(endpoint, arena, keys, err))
             return with_context(err, "secret \"%s\"", endpoint->secret_name) ||
-                   with_place(err, node_place(node, "secret_name"));
+                   with_place(err, place);
     }
     if (!has_header(endpoint, "Content-Type"))
         *ARENA_PUSH(arena, endpoint->lines, endpoint->line_count) =
@@ -180,7 +183,7 @@ bool endpoint_configure(struct endpoint *endpoint, struct node *node, struct err
         return fail(err, "\"url\" is missing") ||
                with_hint(err, "add it, or name a secret that has one with \"secret_name\"");
     if (!http_url_parse(arena, endpoint->url, &endpoint->address, err))
-        return with_context(err, "url") || with_place(err, node_place(node, url_key));
+        return with_context(err, "url") || with_place(err, doc_get(body, url_key)->place);
     hide(endpoint, arena, endpoint->address.query);
     return true;
 }

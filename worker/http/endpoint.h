@@ -14,9 +14,11 @@ struct endpoint {
     const char *url, *secret_name;
     const struct doc *headers;
     struct payload_format format;
+    bool skip_on_error; /* no status is retried */
     int64_t trigger_max_count, operator_timeout_sec, buffer_size;
 
     /* From endpoint_configure(). */
+    struct node *node;
     struct http_url address;
     const char **lines; /* the headers, as a request wants them */
     size_t line_count;
@@ -26,17 +28,23 @@ struct endpoint {
     struct http_client *client;
     struct http_response reply; /* to the last post */
     bool keeps_replies;
+
+    size_t refusals;       /* of single rows, since a reply was last of use */
+    uint64_t last_refused; /* a hash of that request */
 };
 
-/* The rows of the two option tables, for the `struct endpoint endpoint` in `owner`. */
+/* The rows of the option tables, for the `struct endpoint endpoint` in `owner`. */
 /* clang-format off */
-#define ENDPOINT_OPTIONS(owner)                                                                    \
+#define ENDPOINT_ADDRESS_OPTIONS(owner)                                                            \
     {OPTION_AT(owner, endpoint.url, "url", OPTION_TEXT),                                           \
      "where to POST; required unless the secret has it"},                                          \
     {OPTION_AT(owner, endpoint.headers, "headers", OPTION_DOC),                                    \
      "a map of headers for every request"},                                                        \
     {OPTION_AT(owner, endpoint.secret_name, "secret_name", OPTION_TEXT),                           \
-     "the name of a secret that holds one more header, the URL or both"},                          \
+     "the name of a secret that holds one more header, the URL or both"}
+
+#define ENDPOINT_OPTIONS(owner)                                                                    \
+    ENDPOINT_ADDRESS_OPTIONS(owner),                                                               \
     {OPTION_AT(owner, endpoint.format.is_bare, "one_row_per_request", OPTION_BOOL),                \
      "send each row by itself, and not in an array", .fallback = "false"},                         \
     {OPTION_AT(owner, endpoint.format.version, "payload_version", OPTION_INT),                     \
@@ -62,12 +70,14 @@ struct endpoint {
  */
 NEVER_NULL struct doc *endpoint_gather_secrets(struct arena *arena, struct doc *settings);
 
-MUST_CHECK bool endpoint_configure(struct endpoint *endpoint, struct node *node, struct error *err);
+/* `body` is the map that the options came from: the node's, or that of a function that it calls. */
+MUST_CHECK bool endpoint_configure(struct endpoint *endpoint, struct node *node,
+                                   const struct doc *body, struct error *err);
 
 /* --- Requests (endpoint.c) --- */
 
 /* Connects to nothing yet. A 2xx reply may be `reply_limit` bytes long; with 0 it is not kept. */
-void endpoint_open(struct endpoint *endpoint, const struct event *cancel, size_t reply_limit);
+void endpoint_open(struct endpoint *endpoint, size_t reply_limit);
 void endpoint_close(struct endpoint *endpoint);
 
 /* Makes a connection, with TLS if the URL says so, and sends nothing on it. */
@@ -78,3 +88,31 @@ MUST_CHECK bool endpoint_reach(struct endpoint *endpoint, struct error *err);
  * is a bad row if the status blames the body, transient if it may pass, and else fatal.
  */
 MUST_CHECK bool endpoint_post(struct endpoint *endpoint, struct str body, struct error *err);
+
+/*
+ * The two halves of endpoint_post(), for a request that is sent by other means. Unless `is_whole`,
+ * `err` comes with the reason why the reply is not.
+ */
+struct http_request endpoint_request(const struct endpoint *endpoint, struct str body);
+MUST_CHECK bool endpoint_judge(const struct endpoint *endpoint, struct http_response *reply,
+                               bool is_whole, struct error *err);
+
+/* Ends the error's message with the start of `reply`, less any secret, and yields false. */
+bool endpoint_quote(const struct endpoint *endpoint, struct str reply, struct error *err);
+
+/* As node_reject_row(), but under `on_error: fail` the error names the row by `key`. */
+MUST_CHECK bool endpoint_reject(const struct endpoint *endpoint, const struct batch *batch,
+                                size_t row, const struct key *key, struct error *err);
+
+/*
+ * For a request of one row that has ended in a bad row. An endpoint that wants something else of
+ * every request looks just the same, so under `on_error: skip` a long run of these turns the error
+ * into a fatal one. The caller ends a run by zeroing `refusals`.
+ */
+void endpoint_note_refusal(struct endpoint *endpoint, struct str body, struct error *err);
+
+/* --- Metrics (metrics.c) --- */
+
+/* Counts a request that has ended: well if `err` is NULL. */
+void endpoint_count(const struct endpoint *endpoint, const struct http_response *reply,
+                    bool is_whole, const struct error *err);

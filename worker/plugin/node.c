@@ -70,7 +70,7 @@ static bool plugin_gather(struct node *node, struct doc *keys, struct error *err
         return fail_at(err, name->place, "\"secret_name\" must be a single value, not %s",
                        doc_describe(name));
 
-    const struct doc *secret = configure_find_secret(node, name->text, err);
+    const struct doc *secret = configure_find_secret(node, name->text, name->place, err);
     return secret && (lay_options_over(node, keys, secret, err) ||
                       with_context(err, "secret \"%s\"", name->text));
 }

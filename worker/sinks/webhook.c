@@ -8,12 +8,10 @@
  */
 #include <stdio.h>
 
-#include "worker/formats/json_encode.h"
 #include "worker/http/endpoint.h"
 
 struct webhook {
     struct endpoint endpoint;
-    bool skip_on_error;
 
     struct buf body;
     size_t window; /* the most rows in the next request */
@@ -27,11 +25,11 @@ static bool webhook_configure(struct node *node, struct error *err)
 {
     struct webhook *webhook = node->self;
 
-    if (webhook->skip_on_error && node->options.on_error == ON_ERROR_DEAD_LETTER)
+    if (webhook->endpoint.skip_on_error && node->options.on_error == ON_ERROR_DEAD_LETTER)
         return fail_at(err, node_place(node, "skip_on_error"),
                        "\"skip_on_error\" would drop the rows that are to be dead letters") ||
                with_hint(err, "remove it, or \"on_error\"");
-    return endpoint_configure(&webhook->endpoint, node, err);
+    return endpoint_configure(&webhook->endpoint, node, node->spec->body, err);
 }
 
 static bool webhook_open(struct node *node, struct error *err)
@@ -39,7 +37,7 @@ static bool webhook_open(struct node *node, struct error *err)
     struct webhook *webhook = node->self;
 
     (void)err;
-    endpoint_open(&webhook->endpoint, node->cancel, 0);
+    endpoint_open(&webhook->endpoint, 0);
     webhook->body = BUF(COLUMN_MAX_BYTES);
     webhook->window = webhook->endpoint.trigger_max_count;
     return true;
@@ -62,32 +60,13 @@ static bool post(struct node *node, size_t rows, struct error *err)
         return fail_row(err, "its JSON is larger than %zu MiB", webhook->body.limit / MIB);
     if (endpoint_post(&webhook->endpoint, buf_str(&webhook->body), err))
         return true;
-    if (!webhook->skip_on_error || webhook->endpoint.reply.status == 0 || err->class == ERROR_FATAL)
+    if (!webhook->endpoint.skip_on_error || webhook->endpoint.reply.status == 0 ||
+        err->class == ERROR_FATAL)
         return false;
     snprintf(why.text, sizeof(why.text), "row%s under skip_on_error: %s", rows == 1 ? "" : "s",
              err->message);
     node_count_dropped(node, rows, why.text);
     return true;
-}
-
-static bool reject_next(struct node *node, struct error *err)
-{
-    struct webhook *webhook = node->self;
-    const struct batch *batch = webhook->batch;
-    struct buf key = BUF(256);
-
-    if (node->options.on_error != ON_ERROR_FAIL)
-        return node_reject_row(node, batch, webhook->next, err);
-    for (size_t i = 0; i < node->key.count; i++) {
-        const struct field *field = &batch->schema->children[node->key.columns[i]];
-
-        buf_printf(&key, "%s%s = ", i ? ", " : "", field->name);
-        json_encode(&key, field, batch_column(batch, node->key.columns[i]), webhook->next);
-    }
-    if (key.size > 0 && !key.overflowed)
-        error_prefix(err, "the row with %s", buf_text(&key));
-    buf_free(&key);
-    return with_hint(err, "set \"on_error\" to go on without such rows");
 }
 
 static bool send_next(struct node *node, struct error *err)
@@ -103,7 +82,9 @@ static bool send_next(struct node *node, struct error *err)
             webhook->window = MIN(2 * webhook->window, (size_t)webhook->endpoint.trigger_max_count);
         return true;
     }
-    if (err->class != ERROR_BAD_ROW || (rows == 1 && !reject_next(node, err)))
+    if (err->class != ERROR_BAD_ROW ||
+        (rows == 1 &&
+         !endpoint_reject(&webhook->endpoint, webhook->batch, webhook->next, &node->key, err)))
         return false;
     webhook->window = (rows + 1) / 2;
     webhook->refused_end = webhook->next + rows;
@@ -140,7 +121,7 @@ static void webhook_close(struct node *node)
 
 static const struct option_def options[] = {
     ENDPOINT_OPTIONS(struct webhook),
-    {OPTION(struct webhook, skip_on_error, OPTION_BOOL),
+    {OPTION_AT(struct webhook, endpoint.skip_on_error, "skip_on_error", OPTION_BOOL),
      "drop the rows of a request that gets an error status, without retrying", .fallback = "false"},
     {0},
 };
