@@ -155,7 +155,8 @@ $(OUT)/tests/integration: | build/examples/example.wasm deps-datafusion
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(OUT)/lib/common.a
 	$(link) $(allocator) $(call libraries,$(worker_packages))
 
-bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests/bench))
+bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests/bench)) \
+	$(example_plugins) build/examples/example.wasm
 
 test-programs: all $(OUT)/tests/unit $(OUT)/tests/integration
 

@@ -29,16 +29,16 @@ Run = dict[str, float]  # rows, wall_s, cpu_s and peak_rss_mb
 Result = dict[str, Any]  # scenario, system, the medians of its runs, and the runs
 
 
-def fill_topic() -> str:
+def fill_topic(rows: int) -> str:
     topic = f"bench-{uuid.uuid4().hex}"
     create_topic(BROKERS, topic, partitions=1, settings={})
     payloads = avro_payloads(register(f"{topic}-value", record_schema(FIELDS)))
     sized = b"".join(struct.pack("=I", len(payload)) + payload for payload in payloads)
-    subprocess.run([BUILD / "bench/fill", BROKERS, topic, str(ROWS)], input=sized, check=True)
+    subprocess.run([BUILD / "bench/fill", BROKERS, topic, str(rows)], input=sized, check=True)
     return topic
 
 
-def measure(command: list[Any], keeps_one_in: int, **options: Any) -> Run:
+def measure(command: list[Any], rows: int, keeps_one_in: int = 1, **options: Any) -> Run:
     """Runs a command that logs its row counts, and refuses a run whose counts are wrong."""
     done = subprocess.run(
         [BUILD / "bench/measure", *command], capture_output=True, text=True, **options
@@ -48,27 +48,33 @@ def measure(command: list[Any], keeps_one_in: int, **options: Any) -> Run:
         sys.exit(f"{command[0]} failed:\n{done.stderr}")
     rows_in, rows_out = map(int, counts.groups())
     # A run may stop at the last row that it keeps, short of the rows that it would drop.
-    if rows_out != ROWS // keeps_one_in or not ROWS - keeps_one_in < rows_in <= ROWS:
-        sys.exit(f"{command[0]} reported {counts[0]} for {ROWS} messages")
+    if rows_out != rows // keeps_one_in or not rows - keeps_one_in < rows_in <= rows:
+        sys.exit(f"{command[0]} reported {counts[0]} for {rows} messages")
     return {"rows": rows_in} | json.loads(done.stdout.splitlines()[-1])
 
 
 def run_floor(_: Scenario, topic: str) -> Run:
-    return measure([BUILD / "bench/floor", BROKERS, topic, str(ROWS)], keeps_one_in=1)
+    return measure([BUILD / "bench/floor", BROKERS, topic, str(ROWS)], ROWS)
 
 
-def run_runnel(scenario: Scenario, topic: str) -> Run:
+def run_pipeline(
+    pipeline: dict[str, Any], rows: int, keeps_one_in: int = 1, **more_settings: str
+) -> Run:
     identity = f"bench-{uuid.uuid4().hex}"
     settings = {
         "RUNNEL__APPLICATION_ID": identity,
         "RUNNEL__KAFKA_SOURCE__CONSUMER_GROUP_ID": identity,
-        "RUNNEL__NUM_RECORDS_BEFORE_STOP": str(ROWS // scenario.keeps_one_in),
-    }
+        "RUNNEL__NUM_RECORDS_BEFORE_STOP": str(rows // keeps_one_in),
+    } | more_settings
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "pipeline.yaml").write_text(json.dumps(scenario.pipeline(topic)))
+        Path(folder, "pipeline.yaml").write_text(json.dumps(pipeline))
         # A worker that loses a row would wait for it for ever.
         command = ["timeout", "--foreground", "600", BUILD / "bin/runnel", "run", "pipeline.yaml"]
-        return measure(command, scenario.keeps_one_in, cwd=folder, env=os.environ | settings)
+        return measure(command, rows, keeps_one_in, cwd=folder, env=os.environ | settings)
+
+
+def run_runnel(scenario: Scenario, topic: str) -> Run:
+    return run_pipeline(scenario.pipeline(topic), ROWS, scenario.keeps_one_in)
 
 
 SYSTEMS: dict[str, Callable[[Scenario, str], Run]] = {"floor": run_floor, "runnel": run_runnel}
@@ -121,7 +127,7 @@ def print_table(results: list[Result]) -> None:
 def main() -> None:
     if RUNS < 1 or ROWS < 1 or any(ROWS % scenario.keeps_one_in for scenario in SCENARIOS):
         sys.exit("BENCH_RUNS must be at least 1, and BENCH_ROWS a positive multiple of 10")
-    topic = fill_topic()
+    topic = fill_topic(ROWS)
     results = [result for scenario in SCENARIOS for result in run_scenario(scenario, topic)]
     RESULTS.write_text(json.dumps(results, indent=2) + "\n")
     print_table(results)

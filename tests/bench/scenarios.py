@@ -55,6 +55,10 @@ def avro_payloads(schema_id: int) -> list[bytes]:
     return payloads
 
 
+def kafka_source(topic: str) -> dict[str, Any]:
+    return {"type": "kafka", "topic": topic, "starting_offsets": "earliest", "primary_key": "id"}
+
+
 @dataclass(frozen=True)
 class Scenario:
     name: str
@@ -62,9 +66,8 @@ class Scenario:
     keeps_one_in: int
 
     def pipeline(self, topic: str) -> dict[str, Any]:
-        source = {"type": "kafka", "topic": topic, "starting_offsets": "earliest"}
         return {
-            "sources": {"events": source | {"primary_key": "id"}},
+            "sources": {"events": kafka_source(topic)},
             "transforms": {"shaped": {"type": "sql", "primary_key": "id", "sql": self.sql}},
             "sinks": {"nowhere": {"type": "blackhole", "from": "shaped"}},
         }
