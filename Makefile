@@ -171,7 +171,7 @@ test: ## Run every test: plain, under the sanitizers, and in a cluster
 unit: $(OUT)/bin/runnel $(OUT)/bin/kubectl-runnel $(OUT)/tests/unit ## Run the tests that need no service
 	@$(OUT)/tests/unit
 
-e2e: image deps-services deps-helm ## Run the tests that need a cluster
+e2e: image build/examples/example.wasm deps-services deps-helm ## Run the tests that need a cluster
 	@tests/e2e/run
 
 demo: image deps-services deps-helm ## Leave a pipeline running in a local cluster

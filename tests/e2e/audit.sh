@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The audit log, and the SQL of docs/operations.md. Needs streaming.sh's pipeline.
+# The audit log, and the SQL of docs/operations.md.
 
 audit_scenarios() {
+	with_example
 	scenario \
 		every_change_is_one_row_with_its_actor_and_outcome \
 		phases_have_rows_of_their_own \
@@ -13,7 +14,7 @@ audit_scenarios() {
 
 # audited COLUMNS CONDITION
 audited() {
-	sql pipeline_state "SELECT $1 FROM runnel.audit WHERE pipeline = 'audited' AND $2 ORDER BY id"
+	sql "${state_db:?}" "SELECT $1 FROM runnel.audit WHERE pipeline = 'audited' AND $2 ORDER BY id"
 }
 
 last_change() { audited "action, actor, outcome, generation" "action <> 'phase'" | tail -n 1; }
@@ -43,7 +44,7 @@ every_change_is_one_row_with_its_actor_and_outcome() {
 		--subresource=status
 	leaves "delete  succeeded 5" kubectl delete pipeline/audited
 
-	prints "9 9 9" sql pipeline_state "SELECT count(*), count(duration_ms), count(spec -> 'sources')
+	prints "9 9 9" sql "${state_db:?}" "SELECT count(*), count(duration_ms), count(spec -> 'sources')
 		FROM runnel.audit WHERE namespace = 'acme-audited' AND action <> 'phase'"
 	prints 'none *"none-value"*' \
 		audited "spec #>> '{sources,events,topic}', message" "outcome = 'failed'"
@@ -55,9 +56,9 @@ phases_have_rows_of_their_own() {
 
 no_row_holds_a_secret() {
 	create careless "connection: {sasl_password: ${password:?}}"
-	eventually prints "failed t" sql pipeline_state \
+	eventually prints "failed t" sql "${state_db:?}" \
 		"SELECT outcome, spec IS NULL FROM runnel.audit WHERE pipeline = 'careless' AND action = 'apply'"
-	prints 0 sql pipeline_state \
+	prints 0 sql "${state_db:?}" \
 		"SELECT count(*) FROM runnel.audit WHERE strpos(audit::text, '$password') > 0"
 	kubectl delete pipeline/careless
 }
@@ -67,7 +68,7 @@ guide() {
 	local statements settings=("${@:2}")
 	statements=$(sed -n "/^-- $1/,/^\`\`\`/{/^\`\`\`/!p}" docs/operations.md)
 	[[ -n $statements ]] &&
-		psql -qXAt -F ' ' -v ON_ERROR_STOP=1 -d pipeline_state "${settings[@]/#/--set=}" <<<"$statements"
+		psql -qXAt -F ' ' -v ON_ERROR_STOP=1 -d "$state_db" "${settings[@]/#/--set=}" <<<"$statements"
 }
 
 the_guide_finds_the_blast_radius() {
@@ -86,7 +87,7 @@ the_guide_rewinds_a_source() {
 	prints "" "${rewind[@]}"
 	desire "$pipeline" Paused
 	becomes "$pipeline" Paused
-	sql warehouse "TRUNCATE large_transactions"
+	sql "${warehouse:?}" "TRUNCATE large_transactions"
 	prints "*:0 0*:1 0*:2 0*" "${rewind[@]}"
 	desire "$pipeline" Running
 	eventually table_is_right

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# deploy/examples/backfill-job.yaml. It needs the topic's schema, which "streaming" has registered.
+# deploy/examples/backfill-job.yaml. Its topic is that of the cluster-wide installation.
 
 backfill_scenarios() {
 	scenario a_backfill_job_copies_a_table_and_a_bucket another_job_reads_its_parquet_files

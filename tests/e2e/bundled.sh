@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# Two more installations side by side, each for one namespace and with a bundled Postgres. The main
-# operator would run their Pipelines too, so it is scaled to 0 meanwhile.
+# Two more installations side by side, each for one namespace and with a bundled Postgres.
 #
 # The first keeps its data on a volume and watches another namespace than its own. The second has
 # no volume, and a password from a Secret.
@@ -13,14 +12,12 @@ bundled_scenarios() {
 		the_operators_role_owns_the_database_and_makes_logins \
 		a_second_installation_keeps_to_its_own_namespace \
 		a_pod_without_its_rights_does_not_replace_the_leader \
+		an_upgrade_cannot_forget_an_external_database \
 		an_upgrade_keeps_the_password_and_the_database_pod \
 		a_crashed_database_comes_back_with_the_secrets_password \
 		a_reinstall_finds_the_password_and_the_data
-	scenario an_upgrade_cannot_forget_an_external_database
-	scenario the_main_operator_takes_over_again
+	scenario both_can_be_uninstalled
 }
-
-on_local_cluster() { [[ ${E2E_CONTEXT:?} == local ]]; }
 
 # The local cluster has no registry, so this packs the installed Postgres with all that the chart
 # expects of the official image: the programs on the PATH, and the user 999.
@@ -98,7 +95,6 @@ run_job() {
 namespaces_with_state='SELECT DISTINCT namespace FROM streamling.state'
 
 one_install_is_enough_to_run_a_job() {
-	in_system scale deployment/runnel-operator --replicas=0
 	if on_local_cluster; then
 		load_postgres_image
 		create_volume
@@ -106,7 +102,7 @@ one_install_is_enough_to_run_a_job() {
 	create_restricted_namespace "$first_system"
 	create_restricted_namespace "$first_team"
 	deploy_first install >"$work/notes"
-	eventually prints "" operator_pods
+	await_second_half
 	run_job "$first_team" first
 	prints first-one-off first_sql "$namespaces_with_state"
 
@@ -206,10 +202,8 @@ an_upgrade_cannot_forget_an_external_database() {
 	refused "external database" helm upgrade runnel helm/runnel -n "$second_team" "${values[@]}"
 }
 
-the_main_operator_takes_over_again() {
+both_can_be_uninstalled() {
 	helm uninstall runnel --namespace "$first_system" --ignore-not-found --wait
 	helm uninstall runnel --namespace "$second_team" --ignore-not-found --wait
-	kubectl delete --ignore-not-found --wait=false \
-		namespace/{"$first_system","$first_team","$second_team"} persistentvolume/runnel-e2e
-	scale_operator 1
+	kubectl delete --ignore-not-found --wait=false persistentvolume/runnel-e2e
 }

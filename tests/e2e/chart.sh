@@ -21,7 +21,7 @@ a_misspelt_value_is_refused() {
 	local value
 	for value in watchNamespaces=a operator.replica=2 operator.stallTimeout=60 \
 		operator.progressRate=0 operator.resources.limit.cpu=1 worker.sizes.huge.cpu=1 \
-		'worker.podPolicy.volumeType={nfs}' worker.podDefaults.label.a=b \
+		'worker.podPolicy.volumeType={nfs}' worker.podDefaults.label.a=b worker.plugins.image=a \
 		stateDatabase.bundled.persistence.enable=false metrics.serviceMonitor.enabled=yes; do
 		refused "don't meet the specifications of the schema" render --set "$value"
 	done
@@ -67,7 +67,7 @@ viewers_read_and_editors_write() {
 }
 
 the_operator_has_no_other_rights() {
-	local account=system:serviceaccount:runnel-system:runnel-operator
+	local account=system:serviceaccount:${system:?}:runnel-operator
 	prints yes may "$account" patch pipelinerequests.runnel.dev --subresource status
 	prints no may "$account" create pipelinerequests.runnel.dev
 	prints no may "$account" delete pipelines

@@ -61,7 +61,7 @@ keys_at() { kubectl get pipeline/cli-mixed -o "go-template={{range \$k, \$v := $
 
 cli_send() { seq "$1" "$2" | sed 's/.*/{"id": &}/' | tests/support/produce "$cli_topic"; }
 
-cli_rows() { sql warehouse 'SELECT count(*), min(id) FROM cli_orders'; }
+cli_rows() { sql "${warehouse:?}" 'SELECT count(*), min(id) FROM cli_orders'; }
 
 apply_names_the_line_of_a_mistake_and_writes_nothing() {
 	refused '<stdin>:9:3: ' kubectl runnel apply - < <(mixed_manifest out "replica: 1")
@@ -77,7 +77,7 @@ apply_takes_turns_with_kubectl_apply() {
 	mixed_manifest first "configOverride: {checkpoint_interval_sec: 1}" | kubectl apply -f -
 	kubectl annotate pipeline/cli-mixed note=kept
 	kubectl scale pipeline/cli-mixed --replicas=0
-	eventually prints "?*" field pipeline/cli-mixed .metadata.finalizers
+	shows "?*" pipeline/cli-mixed .metadata.finalizers
 
 	prints "* configured" kubectl runnel apply <(mixed_manifest second) --wait
 	prints "second " keys_at .spec.sinks
@@ -137,7 +137,7 @@ state_is_edited_only_while_paused() {
 		kubectl runnel state list orders -o json
 	prints "" kubectl get pipelinerequests -o name
 
-	sql warehouse 'TRUNCATE cli_orders'
+	sql "${warehouse:?}" 'TRUNCATE cli_orders'
 	kubectl runnel resume orders --wait
 	eventually prints "2 9" cli_rows
 }
@@ -197,7 +197,7 @@ history_outlasts_deletion() {
 	prints 2 grep -c . <(kubectl runnel history orders --limit 1)
 
 	prints "1 state row cleared" kubectl runnel state clear orders --all
-	sql warehouse 'DROP TABLE cli_orders'
+	sql "${warehouse:?}" 'DROP TABLE cli_orders'
 }
 
 a_job_is_waited_for_and_run_again() {

@@ -2,6 +2,7 @@
 # Trouble between the operator and the API server. The operator runs here, where that can be caused.
 
 connection_scenarios() {
+	with_example
 	scenario \
 		a_rotated_token_is_picked_up \
 		a_dead_watch_is_noticed_and_an_expired_one_listed_again
@@ -72,7 +73,7 @@ END
 
 	becomes unseen Paused
 	grep "watching pipelines: .*too old resource version" "$work/operator.log"
-	eventually prints "*state is kept" sql pipeline_state \
+	eventually prints "*state is kept" sql "${state_db:?}" \
 		"SELECT message FROM runnel.audit WHERE pipeline = 'vanishing' AND action = 'delete'"
 	stop_operator_here
 }

@@ -1,16 +1,18 @@
 # shellcheck shell=bash
-# What becomes of a Pipeline's state when it goes. Needs streaming.sh's topic.
+# What becomes of a Pipeline's state when it goes.
 
 deletion_scenarios() {
+	with_example
 	scenario \
 		retain_state_keeps_it_for_a_successor \
 		a_pipeline_that_is_merely_absent_keeps_it_too \
 		deletion_stops_the_worker_and_discards_it
 	scenario an_outage_of_the_state_database_stops_neither_pause_nor_delete
-	scenario a_namespace_can_be_deleted_with_its_pipelines
 }
 
-epoch_of() { sql pipeline_state "SELECT max(epoch) FROM runnel.epochs WHERE namespace = 'acme-$1'"; }
+deletion_values() { chart_values+=(--set operator.deletionTimeout=8s); }
+
+epoch_of() { sql "${state_db:?}" "SELECT max(epoch) FROM runnel.epochs WHERE namespace = 'acme-$1'"; }
 
 # start_reader NAME
 start_reader() {
@@ -30,7 +32,7 @@ a_successor_resumes() {
 
 retain_state_keeps_it_for_a_successor() {
 	start_reader mortal
-	eventually prints "$(wc -l <"$work/sent")" field pipeline/mortal .status.rowsIn
+	shows "$(wc -l <"$work/sent")" pipeline/mortal .status.rowsIn
 	edit mortal '{"spec": {"retainState": true}}'
 	kubectl delete pipeline/mortal --timeout="${patience:?}s"
 	a_successor_resumes
@@ -68,15 +70,4 @@ an_outage_of_the_state_database_stops_neither_pause_nor_delete() {
 	eventually prints "0 0 0" rows_of acme-stranded
 	becomes newcomer "Running Running"
 	kubectl delete pipeline/newcomer
-}
-
-a_namespace_can_be_deleted_with_its_pipelines() {
-	local doomed=runnel-e2e-doomed
-	create_restricted_namespace $doomed
-	reader running doomed | kubectl -n $doomed create -f -
-	job never-started doomed 'pod: {priorityClassName: forbidden}' | kubectl -n $doomed create -f -
-	kubectl -n $doomed wait --for=condition=Ready --timeout="${patience}s" pipeline/running
-	kubectl delete namespace $doomed --wait=false
-	eventually prints "" kubectl -n $doomed get pipelines -o name
-	eventually prints "0 0 0" rows_of doomed-running
 }

@@ -1,8 +1,7 @@
 # shellcheck shell=bash
 # Running cases, waiting for conditions, and reading Pipelines. Needs $work, a scratch directory.
 
-passed=0 failed=0
-patience=${E2E_TIMEOUT:-60}
+patience=${E2E_TIMEOUT:-120}
 
 diagnose() {
 	local pod
@@ -22,14 +21,17 @@ print_stack() {
 	done
 }
 
+# report ok|FAIL CASE REMARK
+report() { printf '%-4s %s: %s (%s)\n' "$1" "${group:?}" "${2//_/ }" "$3" | tee -a "${results:?}"; }
+
 # Runs functions in turn, each in a shell that stops at its first failure. Each builds on the one
-# before, so a failure fails the rest as well.
+# before, so a failure fails the rest as well. Other groups print meanwhile, so each report is one
+# write. Its first line also goes to $results.
 scenario() {
 	local name began status=0
 	for name; do
 		if ((status != 0)); then
-			echo "FAIL ${name//_/ } (not reached)"
-			failed=$((failed + 1))
+			report FAIL "$name" "not reached"
 			continue
 		fi
 		began=$SECONDS
@@ -42,14 +44,12 @@ scenario() {
 		status=$?
 		set -e
 		if ((status == 0)); then
-			echo "ok   ${name//_/ } ($((SECONDS - began))s)"
-			passed=$((passed + 1))
+			report ok "$name" "$((SECONDS - began))s"
 		else
-			echo "FAIL ${name//_/ }"
-			{ cat "$work/case.log" && diagnose; } 2>&1 | sed 's/^/     /' || true
-			failed=$((failed + 1))
-			unlock_tables >/dev/null
-			restore_state_database >/dev/null
+			report FAIL "$name" "$((SECONDS - began))s" >"$work/failure"
+			{ cat "$work/case.log" && diagnose; } 2>&1 | sed 's/^/     /' >>"$work/failure" || true
+			cat "$work/failure"
+			{ unlock_tables && restore_state_database; } >/dev/null 2>&1 || true
 		fi
 	done
 }
@@ -62,16 +62,39 @@ eventually() {
 			printf 'gave up after %ss on: %s\n%s\n' "$patience" "$*" "$output" >&2
 			return 1
 		fi
-		sleep 0.2
+		sleep "${poll_interval:-0.2}"
 	done
 }
+
+# follow KIND/NAME TEMPLATE CMD...: waits for a version of the object whose JSONPath template the
+# command accepts as its last argument. One watch costs far less than a kubectl for each look.
+follow() {
+	local deadline=$((SECONDS + patience)) seen="" line stream watcher met=false
+	while ! $met; do
+		if ((SECONDS >= deadline)); then
+			printf 'gave up after %ss on: %s\nlast seen: %s\n' "$patience" "$*" "$seen" >&2
+			return 1
+		fi
+		exec {stream}< <(exec kubectl get "${1%%/*}" --field-selector "metadata.name=${1#*/}" \
+			--watch -o "jsonpath=$2{'\n'}")
+		watcher=$!
+		while ! $met && ((SECONDS < deadline)) && read -r -t $((deadline - SECONDS + 1)) -u "$stream" line; do
+			seen=$line
+			if "${@:3}" "$line"; then met=true; fi
+		done
+		kill "$watcher" 2>/dev/null || true
+		exec {stream}<&-
+	done
+}
+
+# shellcheck disable=SC2053 # the pattern is meant as one
+matches() { [[ $2 == $1 ]]; }
 
 # prints PATTERN CMD...: the command succeeds, and all of its output matches the glob.
 prints() {
 	local output
 	output=$("${@:2}") || return
-	# shellcheck disable=SC2053 # the pattern is meant as one
-	[[ $output == $1 ]] || { echo "expected \"$1\", but got \"$output\"" >&2; return 1; }
+	matches "$1" "$output" || { echo "expected \"$1\", but got \"$output\"" >&2; return 1; }
 }
 
 # refused TEXT CMD...: the command fails and says the text.
@@ -84,17 +107,22 @@ refused() {
 # field OBJECT PATH
 field() { kubectl get "$1" -o "jsonpath={$2}"; }
 
-# Prints "PHASE REASON: MESSAGE", once the status describes the current spec.
-state_of() {
-	local ready='.status.conditions[?(@.type=="Ready")]' wanted seen state
-	state=$(kubectl get "pipeline/$1" -o "jsonpath={.metadata.generation} \
-{.status.observedGeneration} {.status.phase} {$ready.reason}: {$ready.message}") || return
-	read -r wanted seen state <<<"$state"
-	[[ $wanted == "$seen" ]] && echo "$state" || echo "generation $wanted is not observed yet"
+# shows PATTERN OBJECT PATH: waits for the field to match the glob.
+shows() { follow "$2" "{$3}" matches "$1"; }
+
+is_current_and_matches() {
+	local wanted seen state
+	read -r wanted seen state <<<"$2"
+	[[ $wanted == "$seen" ]] && matches "$1" "$state"
 }
 
-# becomes PIPELINE PATTERN: waits for state_of to start with the glob.
-becomes() { eventually prints "$2*" state_of "$1"; }
+# becomes PIPELINE PATTERN: waits for a status that describes the current spec, and whose
+# "PHASE REASON: MESSAGE" starts with the glob.
+becomes() {
+	local ready='.status.conditions[?(@.type=="Ready")]'
+	follow "pipeline/$1" "{.metadata.generation} {.status.observedGeneration} {.status.phase} \
+{$ready.reason}: {$ready.message}" is_current_and_matches "$2*"
+}
 
 edit() { kubectl patch "pipeline/$1" --type=merge -p "$2"; }
 
@@ -123,7 +151,12 @@ children_of() {
 	kubectl get configmaps,secrets,deployments,jobs,pods -l "runnel.dev/pipeline=$1" -o name
 }
 
-in_system() { kubectl -n runnel-system "$@"; }
+on_local_cluster() { [[ ${E2E_CONTEXT:?} == local ]]; }
+
+# A lane may set itself up while the cluster-wide operator still runs, but must make no Pipeline.
+await_second_half() { patience=$((10 * patience)) eventually test -e "${results:?}.second-half"; }
+
+in_system() { kubectl -n "${system:?}" "$@"; }
 
 operator_pods() { in_system get pods -o name; }
 
@@ -139,14 +172,14 @@ sql() { psql -qXAt -F ' ' -v ON_ERROR_STOP=1 -d "$1" -c "$2"; }
 
 # lock_table DATABASE TABLE: blocks every use of it until unlock_tables.
 lock_table() {
-	PGAPPNAME=e2e-lock sql "$1" "LOCK TABLE $2; SELECT pg_sleep(120)" >/dev/null 2>&1 &
+	PGAPPNAME=lock-${state_db:?} sql "$1" "LOCK TABLE $2; SELECT pg_sleep(600)" >/dev/null 2>&1 &
 	eventually prints 1 sql "$1" "SELECT count(*) FROM pg_stat_activity
-		WHERE application_name = 'e2e-lock' AND wait_event = 'PgSleep'"
+		WHERE application_name = 'lock-$state_db' AND wait_event = 'PgSleep'"
 }
 
 unlock_tables() {
 	sql postgres "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-		WHERE application_name = 'e2e-lock'"
+		WHERE application_name = 'lock-$state_db'"
 }
 
 # The sessions of a database that wait for a lock, by process id.
@@ -159,11 +192,11 @@ disconnect() {
 }
 
 cut_off_state_database() {
-	sql postgres "ALTER DATABASE pipeline_state ALLOW_CONNECTIONS false"
-	disconnect pipeline_state
+	sql postgres "ALTER DATABASE $state_db ALLOW_CONNECTIONS false"
+	disconnect "${state_db:?}"
 }
 
-restore_state_database() { sql postgres "ALTER DATABASE pipeline_state ALLOW_CONNECTIONS true"; }
+restore_state_database() { sql postgres "ALTER DATABASE $state_db ALLOW_CONNECTIONS true"; }
 
 # rows_of NAMESPACE: how many positions, epochs and registry entries a state namespace has.
 rows_of() {
@@ -171,7 +204,7 @@ rows_of() {
 	for table in streamling.state runnel.epochs runnel.pipelines; do
 		counts+=("(SELECT count(*) FROM $table WHERE namespace = '$1')")
 	done
-	sql pipeline_state "SELECT $(IFS=,; echo "${counts[*]}")"
+	sql "${state_db:?}" "SELECT $(IFS=,; echo "${counts[*]}")"
 }
 
 # job NAME PROJECT [SPEC_LINE]: prints deploy/examples/job.yaml, altered.

@@ -1,12 +1,15 @@
 # shellcheck shell=bash
-# How the status explains a worker in trouble. All but the last need streaming.sh's pipeline.
+# How the status explains a worker in trouble.
 
 health_scenarios() {
+	with_example
 	scenario \
 		a_stalled_checkpoint_is_shown \
 		so_is_a_sink_that_keeps_retrying
 	scenario a_new_pipeline_shows_its_workers_own_error
 }
+
+health_values() { chart_values+=(--set operator.stallTimeout=4s); }
 
 recovers() {
 	becomes "${pipeline:?}" "Running Running"
@@ -14,7 +17,7 @@ recovers() {
 }
 
 a_stalled_checkpoint_is_shown() {
-	lock_table warehouse large_transactions
+	lock_table "${warehouse:?}" large_transactions
 	send 100
 	becomes "$pipeline" "Running CheckpointStalled: no checkpoint has finished since"
 	unlock_tables
@@ -22,11 +25,11 @@ a_stalled_checkpoint_is_shown() {
 }
 
 so_is_a_sink_that_keeps_retrying() {
-	sql postgres "ALTER DATABASE warehouse SET default_transaction_read_only = on"
-	disconnect warehouse
+	sql postgres "ALTER DATABASE $warehouse SET default_transaction_read_only = on"
+	disconnect "${warehouse:?}"
 	send 100
 	becomes "$pipeline" 'Running Retrying: *"pg.large_transactions"*read-only'
-	sql postgres "ALTER DATABASE warehouse RESET ALL"
+	sql postgres "ALTER DATABASE $warehouse RESET ALL"
 	recovers
 	eventually prints "*Warning*Retrying*read-only*Normal*Healthy*" \
 		kubectl describe "pipeline/$pipeline"

@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# The ways to install and run the operator. All but the first two need streaming.sh's pipeline.
+# The ways to install and run the operator.
 
 install_scenarios() {
+	with_example
 	scenario \
 		an_upgrade_changes_the_crd_and_writes_no_child \
 		it_works_from_a_kubeconfig_while_the_database_hangs \
@@ -23,7 +24,7 @@ the_chart_and_its_copies_are_current() {
 helm_installs_the_operator() {
 	cp -r helm/runnel "${work:?}/older"
 	sed -i '/name: Checkpoint,/d' "$work/older/templates/crd.yaml"
-	deploy_chart install "$work/older" --set operator.stallTimeout=4s,operator.deletionTimeout=8s
+	deploy_chart install "$work/older"
 	prints "*Lag Age*" columns
 }
 
@@ -32,8 +33,7 @@ an_upgrade_changes_the_crd_and_writes_no_child() {
 	prints "*Lag Checkpoint Age*" columns
 	eventually prints 1 operator_count
 	eventually prints "*watching Pipelines*" operator_log
-	epoch_rises
-	epoch_rises
+	epoch_rises 2
 	operator_log >"$work/operator.log"
 	prints "" sed -nE '/creating|updating|deleting|WARN/p' "$work/operator.log"
 }
@@ -41,7 +41,7 @@ an_upgrade_changes_the_crd_and_writes_no_child() {
 # Writes a kubeconfig for the operator's own service account.
 write_operator_kubeconfig() {
 	local token
-	token=$(kubectl -n runnel-system create token runnel-operator)
+	token=$(in_system create token runnel-operator)
 	cp "$work/kubeconfig" "$work/operator.kubeconfig"
 	kubectl --kubeconfig "$work/operator.kubeconfig" config set-credentials e2e --token="$token"
 	kubectl --kubeconfig "$work/operator.kubeconfig" config set-context --current --user=e2e
@@ -50,8 +50,8 @@ write_operator_kubeconfig() {
 # start_operator_here [VARIABLE=VALUE...]
 start_operator_here() {
 	local state=RUNNEL__STATE_BACKEND__POSTGRES
-	env -i "${state}__HOST=$PGHOST" "${state}__PORT=$PGPORT" "${state}__DB=pipeline_state" \
-		"${state}__USER=pipeline_state" "${state}__PASSWORD=${password:?}" \
+	env -i "${state}__HOST=$PGHOST" "${state}__PORT=$PGPORT" "${state}__DB=${state_db:?}" \
+		"${state}__USER=${state_db:?}" "${state}__PASSWORD=${password:?}" \
 		RUNNEL__HTTP_PORT=0 "${state}__SSLMODE=disable" "${state}__ACQUIRE_TIMEOUT_SECS=600" "$@" \
 		build/bin/runnel-operator --config "$work/operator.yaml" --kubeconfig "$work/operator.kubeconfig" &
 	operator=$!
@@ -74,10 +74,10 @@ stop_operator_pods() {
 
 it_works_from_a_kubeconfig_while_the_database_hangs() {
 	stop_operator_pods
-	lock_table pipeline_state runnel.format
+	lock_table "${state_db:?}" runnel.format
 	start_operator_here
 
-	eventually prints "[0-9]*" blocked_in pipeline_state
+	eventually prints "[0-9]*" blocked_in "${state_db:?}"
 	prints "${HOSTNAME}_*" lease holderIdentity
 	desire "${pipeline:?}" Paused
 	becomes "$pipeline" Paused
@@ -94,8 +94,8 @@ it_can_opt_out_of_the_election() {
 }
 
 uninstalling_keeps_the_pipelines() {
-	helm uninstall runnel --namespace runnel-system --wait
-	prints "" kubectl -n runnel-system get deployments -o name
+	helm uninstall runnel --namespace "${system:?}" --wait
+	prints "" in_system get deployments -o name
 	kubectl get "pipeline/$pipeline" "deployment/${child:?}"
 }
 

@@ -22,7 +22,7 @@ a_job_ends_as_succeeded() {
 	kubectl apply -f deploy/examples/job.yaml
 	becomes one-off Succeeded
 	prints "1500 2500" printed_amounts
-	eventually prints 4 field pipeline/one-off .status.rowsIn
+	shows 4 pipeline/one-off .status.rowsIn
 }
 
 a_pause_does_not_run_it_again() {
@@ -43,13 +43,13 @@ nor_does_a_restore_without_its_job() {
 	kubectl delete job/acme-one-off
 	kubectl create -f "$work/backup.yaml"
 	becomes one-off Succeeded
-	eventually prints 4 field pipeline/one-off .status.rowsIn
+	shows 4 pipeline/one-off .status.rowsIn
 	prints "" kubectl get jobs -o name -l runnel.dev/pipeline=one-off
 }
 
 a_restart_does() {
 	restart one-off
-	eventually prints 1 field job/acme-one-off .status.succeeded
+	shows 1 job/acme-one-off .status.succeeded
 	becomes one-off Succeeded
 }
 
@@ -57,7 +57,7 @@ a_restart_does() {
 a_changed_job_is_replaced() {
 	local job
 	job=$(field job/acme-one-off .metadata.uid)
-	lock_table pipeline_state runnel.format
+	lock_table "${state_db:?}" runnel.format
 	edit one-off '{"spec": {"configOverride": {"record_batch_size": 2}}}'
 	becomes one-off "Starting AwaitingCheckpoint"
 	[[ $(field job/acme-one-off .metadata.uid) != "$job" ]]

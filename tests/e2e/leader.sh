@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# Leader election between two replicas. Needs streaming.sh's pipeline and install.sh's chart.
+# Leader election between two replicas.
 
 leader_scenarios() {
+	with_example
 	scenario \
 		exactly_one_of_two_replicas_leads \
 		a_standby_exits_at_once_and_leaves_the_lease_alone \
@@ -12,10 +13,7 @@ leader_scenarios() {
 
 lease_seconds=8
 
-set_replicas() {
-	deploy_chart upgrade "${work:?}/older" \
-		--set "operator.replicas=$1,operator.leaseDuration=${lease_seconds}s"
-}
+set_replicas() { in_system scale deployment/runnel-operator --replicas="$1"; }
 
 # The Lease's holder, as pod/NAME.
 leader_pod() {
@@ -51,11 +49,12 @@ worker_checkpoints_every() {
 }
 
 may_it() {
-	in_system auth can-i --as=system:serviceaccount:runnel-system:runnel-operator "$@" || true
+	in_system auth can-i --as="system:serviceaccount:${system:?}:runnel-operator" "$@" || true
 }
 
 exactly_one_of_two_replicas_leads() {
-	set_replicas 2
+	deploy_chart upgrade helm/runnel \
+		--set "operator.replicas=2,operator.leaseDuration=${lease_seconds}s"
 	await_a_leader_and_a_standby
 	prints "$lease_seconds" lease leaseDurationSeconds
 	a_deleted_child_comes_back

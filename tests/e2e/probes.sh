@@ -9,13 +9,13 @@ probes_scenarios() {
 }
 
 # ask pod/NAME PATH
-ask() { kubectl get --raw "/api/v1/namespaces/runnel-system/pods/${1#pod/}:8080/proxy$2"; }
+ask() { kubectl get --raw "/api/v1/namespaces/${system:?}/pods/${1#pod/}:8080/proxy$2"; }
 
 # metric pod/NAME SERIES: its value, or nothing.
 metric() { ask "$1" /metrics | awk -v series="runnel_operator_$2" '$1 == series { print $2 }'; }
 
 scale_operator() {
-	in_system scale deployment/runnel-operator --replicas="$1"
+	set_replicas "$1"
 	in_system rollout status deployment/runnel-operator --timeout="${patience:?}s"
 	eventually prints "$1" operator_count
 }

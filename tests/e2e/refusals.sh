@@ -32,12 +32,15 @@ the_schema_refuses_what_it_can() {
 	refused "a job must end" create endless "" "jobMode: true"
 	refused "two nodes have the same name" create twins "" "transforms: {out: {type: sql}}"
 	for setting in 'application_id: acme-fixed' 'state_backend: {backend_type: InMemory}' \
-		'plugin: {path: /mnt/mine}'; do
+		'plugin: {path: /mnt/mine}' 'wasm: {config_maps_path: /mnt/mine}'; do
 		refused "cannot set" create impostor "" "configOverride: {$setting}"
 	done
 	refused "needs one of" create empty "" "pod: {volumes: [{name: a, mountPath: /mnt/a}]}"
 	refused "should match" create overlay "" \
 		"pod: {volumes: [{name: a, mountPath: /mnt/../usr/bin, emptyDir: {}}]}"
+	refused "are the operator's" create impostor "" \
+		"pod: {volumes: [{name: runnel-plugins-0, mountPath: /mnt/a, emptyDir: {}}]}"
+	refused "returns: Required" create untyped "" "functions: {f: {type: script}}"
 	create fixed
 	refused "project cannot change" edit fixed '{"spec": {"project": "rival"}}'
 	refused 'Unsupported value: "Stopped"' desire fixed Stopped

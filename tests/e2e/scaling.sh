@@ -2,6 +2,7 @@
 # Several workers for streaming.sh's pipeline, and dead letters in the status.
 
 scaling_scenarios() {
+	with_example
 	scenario \
 		three_replicas_share_the_partitions \
 		an_update_reaches_all_of_them \
@@ -10,7 +11,7 @@ scaling_scenarios() {
 }
 
 readers() {
-	sql pipeline_state "SELECT count(DISTINCT holder), count(*) FROM runnel.claims
+	sql "${state_db:?}" "SELECT count(DISTINCT holder), count(*) FROM runnel.claims
 		WHERE namespace = '${child:?}'"
 }
 
@@ -22,7 +23,7 @@ worker_count() { pods_of "$pipeline" | wc -l; }
 surplus() {
 	eventually table_is_right >&2
 	epoch_rises >&2
-	eventually prints 0 field "pipeline/$pipeline" .status.lag >&2
+	shows 0 "pipeline/$pipeline" .status.lag >&2
 	epoch_rises >&2
 	echo $(($(rows_in) - $(wc -l <"${work:?}/sent")))
 }
@@ -34,7 +35,7 @@ three_replicas_share_the_partitions() {
 	kubectl wait --for=condition=Ready --timeout="${patience:?}s" "pipeline/$pipeline"
 	eventually prints "3 3" readers
 	rows_keep_flowing
-	eventually prints 3 field "pipeline/$pipeline" .status.replicas
+	shows 3 "pipeline/$pipeline" .status.replicas
 	prints 3 grep -c 'running "' <(build/bin/kubectl-runnel logs "$pipeline")
 }
 
@@ -59,7 +60,7 @@ dead_letters_are_counted_in_the_status() {
 	job picky acme | sed "s/WHERE amount > 1000/WHERE if(id = 3, error('not three'), true)\\n      on_error: dead_letter/" |
 		cat - <(echo "    dead: {type: print, from: large_transactions.dead_letters}") | kubectl create -f -
 	becomes picky Succeeded
-	eventually prints 1 field pipeline/picky .status.rowsRejected
+	shows 1 pipeline/picky .status.rowsRejected
 	prints '*"node":"large_transactions","error":"*not three*' kubectl logs job/acme-picky
 	kubectl delete pipeline/picky
 }

@@ -5,7 +5,10 @@
 PATH=$PWD/.deps/helm/bin:$PATH
 registry=${IMAGE_REGISTRY:-localhost}
 tag=${IMAGE_TAG:-$(sed -n 's/^VERSION := //p' Makefile)}
-topic=raw.event.transaction
+
+# What belongs to one installation. The tests have several side by side, each with its own of these.
+system=runnel-system state_db=pipeline_state warehouse=warehouse topic=raw.event.transaction
+chart_values=()
 
 # Starts an empty cluster in LOCAL_CLUSTER_DIR that has the two images.
 start_local_cluster() {
@@ -35,18 +38,21 @@ database_secret() {
 }
 
 create_restricted_namespace() {
-	kubectl create namespace "$1"
-	kubectl label namespace "$1" pod-security.kubernetes.io/enforce=restricted
+	kubectl create -f - <<END
+apiVersion: v1
+kind: Namespace
+metadata: {name: $1, labels: {pod-security.kubernetes.io/enforce: restricted}}
+END
 }
 
 # provision NAMESPACE PASSWORD: everything that the operator and the example expect to find.
 provision() {
-	create_database pipeline_state "$2"
-	psql -qX -c 'ALTER ROLE pipeline_state CREATEROLE'
-	create_database warehouse "$2"
-	create_restricted_namespace runnel-system
-	database_secret runnel-system runnel-state pipeline_state "$2"
-	database_secret "$1" warehouse warehouse "$2"
+	create_database "$state_db" "$2"
+	psql -qX -c "ALTER ROLE $state_db CREATEROLE"
+	create_database "$warehouse" "$2"
+	create_restricted_namespace "$system"
+	database_secret "$system" runnel-state "$state_db" "$2"
+	database_secret "$1" warehouse "$warehouse" "$2"
 	kubectl -n "$1" create secret generic kafka \
 		--from-literal=brokers="$RUNNEL__KAFKA_SOURCE__BROKERS" \
 		--from-literal=schema_registry_url="$RUNNEL__KAFKA_SOURCE__SCHEMA_REGISTRY_URL"
@@ -57,15 +63,16 @@ new_password() { od -An -N16 -tx1 /dev/urandom | tr -d ' \n'; }
 
 # deploy_chart_in NAMESPACE install|upgrade CHART [ARG...]
 deploy_chart_in() {
-	helm "$2" runnel "$3" --namespace "$1" --wait --timeout 90s \
+	helm "$2" runnel "$3" --namespace "$1" --wait --timeout 180s \
 		--set-string "operator.image.repository=$registry/runnel-operator,operator.image.tag=$tag" \
 		--set-string "worker.image.repository=$registry/runnel,worker.image.tag=$tag" \
 		--set operator.progressInterval=1s "${@:4}"
 }
 
-# deploy_chart install|upgrade CHART [ARG...]: the main installation, on the database of provision.
+# deploy_chart install|upgrade CHART [ARG...]: the installation that uses what provision made.
 deploy_chart() {
-	deploy_chart_in runnel-system "$1" "$2" --set stateDatabase.secretName=runnel-state "${@:3}"
+	deploy_chart_in "$system" "$1" "$2" --set stateDatabase.secretName=runnel-state \
+		"${chart_values[@]}" "${@:3}"
 }
 
 # transactions FIRST LAST: prints "ID AMOUNT" lines. About half of the amounts pass 1000.

@@ -2,8 +2,8 @@
 # The life of deploy/examples/kafka-to-postgres.yaml.
 
 streaming_scenarios() {
+	with_example
 	scenario \
-		the_right_rows_arrive \
 		the_status_shows_progress \
 		the_password_is_only_in_secrets \
 		a_status_patch_pauses_it_to_zero_pods \
@@ -17,6 +17,13 @@ streaming_scenarios() {
 pipeline=large-transactions
 child=acme-large-transactions
 
+# For a group that needs the example running, which an earlier one may have left so.
+with_example() { [[ -e ${work:?}/sent ]] || scenario the_right_rows_arrive; }
+
+apply_example() {
+	sed "s/topic: .*/topic: ${topic:?}/" deploy/examples/kafka-to-postgres.yaml | kubectl apply -f -
+}
+
 # send COUNT: sends the next rows, and notes them for table_is_right.
 send() {
 	local sent
@@ -27,7 +34,7 @@ send() {
 
 table_is_right() {
 	local rows
-	rows=$(sql warehouse 'SELECT id, amount FROM large_transactions ORDER BY id') || return
+	rows=$(sql "${warehouse:?}" 'SELECT id, amount FROM large_transactions ORDER BY id') || return
 	diff <(awk '$2 > 1000' "$work/sent") - <<<"$rows" | head -n 5
 }
 
@@ -38,12 +45,16 @@ shown_epoch() {
 		     NR == 2 && column { print $column }'
 }
 
-epoch_passes() { [ "$(shown_epoch)" -gt "$1" ]; }
-
+# epoch_rises [TIMES]
 epoch_rises() {
-	local before
-	before=$(shown_epoch)
-	eventually epoch_passes "${before:?}"
+	local last="" left=${1:-1}
+	follow "pipeline/$pipeline" '{.status.epoch}' note_epoch
+}
+
+note_epoch() {
+	if [[ -n $last ]] && ((${1:-0} > last)); then left=$((left - 1)); fi
+	last=$1
+	((left == 0))
 }
 
 has_another_pod_than() {
@@ -53,19 +64,20 @@ has_another_pod_than() {
 
 the_right_rows_arrive() {
 	send 1000
-	kubectl apply -f deploy/examples/kafka-to-postgres.yaml
+	apply_example
 	kubectl wait --for=condition=Ready --timeout="${patience:?}s" "pipeline/$pipeline"
 	eventually table_is_right
 	kubectl get "deployment/$child" "configmap/$child" "secret/$child"
 }
 
 the_status_shows_progress() {
-	eventually prints 1000 field "pipeline/$pipeline" .status.rowsIn
-	eventually prints "$(awk '$2 > 1000' "$work/sent" | wc -l)" \
-		field "pipeline/$pipeline" .status.rowsOut
-	eventually prints 0 field "pipeline/$pipeline" .status.lag
-	epoch_rises
-	epoch_rises
+	local before
+	shows 1000 "pipeline/$pipeline" .status.rowsIn
+	shows "$(awk '$2 > 1000' "$work/sent" | wc -l)" "pipeline/$pipeline" .status.rowsOut
+	shows 0 "pipeline/$pipeline" .status.lag
+	before=$(shown_epoch)
+	epoch_rises 2
+	(($(shown_epoch) > before))
 	prints "" field "pipeline/$pipeline" .status.desiredState
 }
 
@@ -85,7 +97,7 @@ a_status_patch_pauses_it_to_zero_pods() {
 	desire "$pipeline" Paused
 	becomes "$pipeline" Paused
 	eventually prints "" pods_of "$pipeline"
-	kubectl apply -f deploy/examples/kafka-to-postgres.yaml
+	apply_example
 	prints Paused field "pipeline/$pipeline" .status.desiredState
 }
 
@@ -94,7 +106,7 @@ another_resumes_it_with_nothing_lost_or_read_again() {
 	desire "$pipeline" Running
 	becomes "$pipeline" "Running Running"
 	eventually table_is_right
-	eventually prints 2000 field "pipeline/$pipeline" .status.rowsIn
+	shows 2000 "pipeline/$pipeline" .status.rowsIn
 }
 
 # The lock leaves the worker with rows that it has read and cannot write, so it cannot drain and
@@ -102,10 +114,10 @@ another_resumes_it_with_nothing_lost_or_read_again() {
 a_killed_pod_loses_nothing() {
 	local pod session
 	pod=$(pods_of "$pipeline")
-	lock_table warehouse large_transactions
+	lock_table "${warehouse:?}" large_transactions
 	send 1000
-	eventually prints "[0-9]*" blocked_in warehouse
-	session=$(blocked_in warehouse | head -n 1)
+	eventually prints "[0-9]*" blocked_in "${warehouse:?}"
+	session=$(blocked_in "${warehouse:?}" | head -n 1)
 	kubectl delete "$pod" --grace-period=1
 	sql postgres "SELECT pg_terminate_backend($session, 5000)"
 	unlock_tables
@@ -136,9 +148,9 @@ drift_is_repaired() {
 	pod=$(pods_of "$pipeline")
 	a_deleted_child_comes_back
 	kubectl patch "configmap/$child" -p '{"data": {"pipeline.yaml": "broken"}}'
-	eventually prints "sources:*" field "configmap/$child" '.data.pipeline\.yaml'
+	shows "sources:" "configmap/$child" '.data.pipeline\.yaml'
 	kubectl patch "deployment/$child" -p '{"spec": {"revisionHistoryLimit": 5}}'
-	eventually prints 0 field "deployment/$child" .spec.revisionHistoryLimit
+	shows 0 "deployment/$child" .spec.revisionHistoryLimit
 	prints "$pod" pods_of "$pipeline"
 }
 
@@ -148,11 +160,10 @@ an_unchanged_pipeline_causes_no_writes() {
 	leader=$(leader_pod)
 	writes=$(metric "$leader" child_writes_total)
 	turns=$(metric "$leader" reconciles_total)
-	kubectl apply -f deploy/examples/kafka-to-postgres.yaml
+	apply_example
 	kubectl label "pipeline/$pipeline" looked-at=yes
 	kubectl annotate secret kafka note=no-reason-to-roll
-	epoch_rises
-	epoch_rises
+	epoch_rises 2
 	((writes > 0 && $(metric "$leader" reconciles_total) > turns + 2))
 	prints "$writes" metric "$leader" child_writes_total
 }

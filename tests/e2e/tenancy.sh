@@ -7,6 +7,7 @@ tenancy_scenarios() {
 		a_project_belongs_to_one_namespace \
 		colliding_names_share_nothing \
 		what_is_freed_goes_to_whoever_waits
+	scenario a_namespace_can_be_deleted_with_its_pipelines
 }
 
 rival=runnel-e2e-rival
@@ -26,7 +27,7 @@ setting_of() {
 
 # as_worker CHILD STATEMENT
 as_worker() {
-	PGUSER=$(setting_of "$1" user) PGPASSWORD=$(setting_of "$1" password) sql pipeline_state "$2"
+	PGUSER=$(setting_of "$1" user) PGPASSWORD=$(setting_of "$1" password) sql "${state_db:?}" "$2"
 }
 
 one_projects_credentials_cannot_reach_anothers_state() {
@@ -85,4 +86,15 @@ what_is_freed_goes_to_whoever_waits() {
 	prints '*"amount":*2500*' in_rival logs job/a-b-c # so it found no state
 	prints "" sql postgres "SELECT 1 FROM pg_roles WHERE rolname = '$role'"
 	in_rival delete pipeline/b-c
+}
+
+a_namespace_can_be_deleted_with_its_pipelines() {
+	local doomed=runnel-e2e-doomed
+	create_restricted_namespace $doomed
+	reader running doomed | kubectl -n $doomed create -f -
+	job never-started doomed 'pod: {priorityClassName: forbidden}' | kubectl -n $doomed create -f -
+	kubectl -n $doomed wait --for=condition=Ready --timeout="${patience:?}s" pipeline/running
+	kubectl delete namespace $doomed --wait=false
+	eventually prints "" kubectl -n $doomed get pipelines -o name
+	eventually prints "0 0 0" rows_of doomed-running
 }

@@ -2,6 +2,7 @@
 # Good and bad changes to streaming.sh's pipeline.
 
 updates_scenarios() {
+	with_example
 	scenario \
 		a_broken_sql_update_is_held_back_while_rows_keep_flowing \
 		the_old_revision_survives_its_own_restart \
@@ -14,8 +15,6 @@ updates_scenarios() {
 		a_restart_rolls_the_pod_once \
 		a_rotated_password_rolls_the_pod_once
 }
-
-revert() { kubectl apply -f deploy/examples/kafka-to-postgres.yaml; }
 
 rows_keep_flowing() {
 	send 100
@@ -76,7 +75,7 @@ and_a_pause() {
 }
 
 undoing_the_update_rolls_nothing() {
-	revert
+	apply_example
 	becomes "$pipeline" "Running Running"
 	prints "$(<"$work/rollouts")" rollouts
 }
@@ -84,7 +83,7 @@ undoing_the_update_rolls_nothing() {
 a_spec_that_the_operator_refuses_leaves_it_running() {
 	is_held 'InvalidSpec: *did you mean "large_transactions"' \
 		edit "$pipeline" '{"spec": {"sinks": {"pg.large_transactions": {"from": "large_transaction"}}}}'
-	revert
+	apply_example
 }
 
 so_does_one_that_the_api_server_refuses() {
@@ -97,7 +96,7 @@ so_does_one_that_the_api_server_refuses() {
 an_update_waits_until_its_connection_works() {
 	is_held 'CheckFailed: *pg.large_transactions*authentication failed' \
 		kubectl patch secret warehouse -p '{"stringData": {"user": "loader"}}'
-	rolls_once sql postgres "CREATE ROLE loader LOGIN PASSWORD '${password:?}' IN ROLE warehouse"
+	rolls_once sql postgres "CREATE ROLE loader LOGIN PASSWORD '${password:?}' IN ROLE ${warehouse:?}"
 }
 
 a_spec_change_rolls_the_pod_once() {
