@@ -3,14 +3,6 @@
 
 #include "tests/support/worker.h"
 
-/* A path in the folder of this build. */
-static const char *built(const char *path)
-{
-    const char *worker = runnel_path();
-
-    return test_printf("%.*s%s", (int)(strlen(worker) - strlen("bin/runnel")), worker, path);
-}
-
 static void use_plugins(void)
 {
     configure("PLUGIN__PATH",

@@ -4,13 +4,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *runnel_path(void)
+const char *built(const char *path)
 {
     char *self = realpath("/proc/self/exe", NULL);
     ck_assert_ptr_nonnull(self);
-    const char *path = test_printf("%s/../bin/runnel", dirname(self));
+    path = test_printf("%s/../%s", dirname(self), path);
     free(self);
     return path;
+}
+
+const char *runnel_path(void)
+{
+    return built("bin/runnel");
 }
 
 struct process *runnel_start(const char *const *arguments)

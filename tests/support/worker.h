@@ -7,6 +7,8 @@
 #include "tests/support/process.h"
 #include "tests/support/services.h"
 
+/* A path in the folder of this build. */
+NEVER_NULL const char *built(const char *path);
 NEVER_NULL const char *runnel_path(void);
 
 #define runnel(...) runnel_start((const char *const[]){__VA_ARGS__, NULL})
