@@ -11,8 +11,8 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules $(if $(filter 0,$(MAKELEVEL
 SANITIZE ?=
 OUT := build$(if $(SANITIZE),/$(SANITIZE))
 CFLAGS ?= -O2 -g
-sanitize_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-sanitize_tsan := -fsanitize=thread
+sanitize_asan := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize_tsan := -O1 -g1 -fsanitize=thread
 
 # --- libraries ---------------------------------------------------------------
 
@@ -143,6 +143,9 @@ install-header:
 test_libs := $(patsubst %,$(OUT)/lib/%.a,support worker operator common)
 $(call objects,$(call sources,tests/support tests/unit tests/integration)): | deps-test
 
+# Optimizing the tests themselves would take longer than it saves.
+$(OUT)/obj/tests/unit/%.o $(OUT)/obj/tests/integration/%.o: hardening := -O0
+
 $(OUT)/tests/unit: $(call objects,$(call sources,tests/unit)) $(test_libs)
 	$(link) $(call libraries,$(test_packages))
 
@@ -161,12 +164,9 @@ bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests
 test-programs: all $(OUT)/tests/unit $(OUT)/tests/integration
 
 test: ## Run every test: plain, under the sanitizers, and in a cluster
-	@$(MAKE) test-programs $(bench_programs) deps-services
+	@$(MAKE) test-programs $(bench_programs) image deps-services deps-helm
 	@scripts/reference --check
-	@$(MAKE) test-programs SANITIZE=asan
-	@$(MAKE) test-programs SANITIZE=tsan
-	@tests/run build build/asan build/tsan
-	@$(MAKE) e2e
+	@tests/all
 
 unit: $(OUT)/bin/runnel $(OUT)/bin/kubectl-runnel $(OUT)/tests/unit ## Run the tests that need no service
 	@$(OUT)/tests/unit

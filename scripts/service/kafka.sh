@@ -66,8 +66,12 @@ END
 		--add-scram "SCRAM-SHA-512=[name=runnel,password=$kafka_password]"
 }
 
-# The heap is the one that Kafka's own start script gives.
-kafka_start() { launch "${java[@]}" -Xmx1G kafka.Kafka "$home/server.properties"; }
+# The heap is the one that Kafka's own start script gives. Under a light load, the optimizing
+# compiler costs more than it saves.
+kafka_start() {
+	launch "${java[@]}" -Xmx1G ${SERVICES_LIGHT:+-XX:TieredStopAtLevel=1 -XX:+UseSerialGC} \
+		kafka.Kafka "$home/server.properties"
+}
 
 # The port opens well before the broker serves.
 kafka_answers() { grep -q 'Kafka Server started' "$home/log"; }

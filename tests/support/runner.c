@@ -110,16 +110,29 @@ static bool is_selected(const char *full_name, int argc, char **argv)
     return is_named || !names_some;
 }
 
+/* With TEST_SHARD=I/N, only every Nth test from the Ith on is this run's. */
+static bool is_in_shard(int64_t index)
+{
+    const char *shard = getenv("TEST_SHARD");
+    struct str rest = str_from(shard ? shard : "1/1"), first;
+    int64_t number, count;
+
+    return str_split(&rest, '/', &first) && parse_int64(first, &number) &&
+           parse_int64(rest, &count) && count > 0 && index % count == number - 1;
+}
+
 static SRunner *collect(struct arena *names, int argc, char **argv, int timeout_s)
 {
     SRunner *runner = srunner_create(NULL);
     Suite *suite = NULL;
     const char *suite_file = "";
+    int64_t selected = 0;
 
     for (const struct test *test = tests; test; test = test->next) {
         const char *base = basename(test->check.file);
         const char *stem = arena_strndup(names, base, strcspn(base, "."));
-        if (!is_selected(arena_printf(names, "%s/%s", stem, test->check.name), argc, argv))
+        if (!is_selected(arena_printf(names, "%s/%s", stem, test->check.name), argc, argv) ||
+            !is_in_shard(selected++))
             continue;
         if (!suite || !text_equal(suite_file, test->check.file)) {
             suite = suite_create(stem);
