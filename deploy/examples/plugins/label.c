@@ -38,20 +38,27 @@ static bool label_keeps(struct runnel_host *host, const char *column)
     return strcmp(column, label->column) != 0;
 }
 
+static void make_labels(struct ArrowArray *column, int64_t rows, const char *value)
+{
+    size_t size = strlen(value);
+
+    make_texts(column, rows, rows * size);
+    for (int64_t row = 0; row < rows; row++)
+        set_text(column, row, value, size);
+}
+
 static bool label_process(struct runnel_host *host, struct ArrowArray *batch)
 {
     const struct label *label = host->self;
-    size_t size = strlen(label->value);
     struct ArrowArray output;
 
     make_batch(&output, batch->length, batch->n_children + 1);
-    for (int64_t i = 0; i < batch->n_children; i++)
-        move_array(batch->children[i], output.children[i]);
-
-    struct ArrowArray *labels = output.children[batch->n_children];
-    make_texts(labels, output.length, output.length * size);
-    for (int64_t row = 0; row < output.length; row++)
-        set_text(labels, row, label->value, size);
+    for (int64_t i = 0; i < output.n_children; i++) {
+        if (i < batch->n_children)
+            move_array(batch->children[i], output.children[i]);
+        else
+            make_labels(output.children[i], batch->length, label->value);
+    }
     return host->emit(host, &output);
 }
 
