@@ -66,16 +66,16 @@ struct ipc_buffer {
 
 enum ipc_tag {
     IPC_INT = 2,
-    IPC_FLOAT,
-    IPC_BINARY,
-    IPC_UTF8,
-    IPC_BOOL,
-    IPC_DECIMAL,
-    IPC_DATE,
-    IPC_TIME,
-    IPC_TIMESTAMP,
+    IPC_FLOAT = 3,
+    IPC_BINARY = 4,
+    IPC_UTF8 = 5,
+    IPC_BOOL = 6,
+    IPC_DECIMAL = 7,
+    IPC_DATE = 8,
+    IPC_TIME = 9,
+    IPC_TIMESTAMP = 10,
     IPC_LIST = 12,
-    IPC_STRUCT,
+    IPC_STRUCT = 13,
     IPC_FIXED_BINARY = 15,
     IPC_MAP = 17,
     IPC_TAGS = 27,
@@ -83,7 +83,7 @@ enum ipc_tag {
 
 /* A type without its children. */
 struct ipc_type {
-    enum ipc_tag tag;
+    uint32_t tag;              /* an `enum ipc_tag`, or whatever a stream says */
     int32_t slots[TYPE_SLOTS]; /* a timestamp's zone is just 1 or 0 */
 };
 

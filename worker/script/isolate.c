@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/thread.h"
 
 #define TICK_SIGNAL SIGVTALRM
 #define TICK_MS     10
@@ -96,24 +96,11 @@ void isolate_pause(struct isolate *isolate)
 
 /* --- Stack --- */
 
-static size_t stack_left(void)
-{
-    static _Thread_local void *bottom;
-    pthread_attr_t attributes;
-    size_t size;
-
-    if (!bottom && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &bottom, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
-}
-
 /* `ulimit -s` may have given the thread less than the script is allowed. */
 static void limit_stack(struct isolate *isolate)
 {
     JSRuntime *runtime = JS_GetRuntime(isolate->js);
-    size_t left = stack_left(), spare = left - MIN(left / 2, STACK_MARGIN);
+    size_t left = thread_stack_left(), spare = left - MIN(left / 2, STACK_MARGIN);
 
     JS_UpdateStackTop(runtime);
     JS_SetMaxStackSize(runtime, MIN(spare, (size_t)isolate->limits.max_stack_kb * KIB));

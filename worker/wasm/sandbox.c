@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "common/thread.h"
 #include "worker/formats/ipc.h"
 
 #define ABI_VERSION 1
@@ -44,19 +45,6 @@ static struct wt_error *on_tick(const struct wt_context *context, void *self, ui
     }
     sandbox->host.has_failed = true;
     return wt.error_new("stop");
-}
-
-static size_t stack_left(void)
-{
-    static _Thread_local void *bottom;
-    pthread_attr_t attributes;
-    size_t size;
-
-    if (!bottom && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &bottom, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom;
 }
 
 static bool explain_trap(const struct sandbox *sandbox, struct wt_trap *trap, struct error *err)
@@ -126,7 +114,7 @@ static bool run_limited(struct sandbox *sandbox, bool (*step)(struct sandbox *, 
 {
     struct host *host = &sandbox->host;
 
-    if (stack_left() < sandbox->max_stack_kb * KIB + STACK_RESERVE)
+    if (thread_stack_left() < sandbox->max_stack_kb * KIB + STACK_RESERVE)
         return fail(err, "the thread's stack is too small for \"max_stack_kb\"") ||
                with_hint(err, "lower it, or raise \"ulimit -s\"");
     host->has_failed = host->memory.was_refused = false;
