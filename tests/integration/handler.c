@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "tests/support/feed.h"
+#include "tests/support/files.h"
 #include "tests/support/recorder.h"
 
 #define IDS_FROM_A_FILE                                                                            \
@@ -125,17 +126,22 @@ TEST(buffer_size_requests_are_in_flight_and_their_rows_keep_their_order)
     ck_assert_int_eq(connections, 4);
 }
 
-TEST(replies_that_fill_the_pool_do_not_shut_out_the_first)
+/* The second comes first, and passes the pool's limit by less than a socket can hold. */
+TEST(a_reply_that_fills_the_pool_does_not_shut_out_the_one_that_is_due)
 {
-    struct recorder *endpoint =
-        recorder("--pad", "20000000", "--hold", "\"id\":1,", test_path("go"));
+    struct recorder *endpoint = recorder("--gather", "2", "--pad", "33580000");
 
-    test_write_file("rows.json", id_rows(1, 3));
-    struct process *worker =
-        start_pipeline(pipeline(IDS_FROM_A_FILE, endpoint, "/echo", "batch_size: 1"));
-    wait_on(worker, recorder_poll(endpoint)->count == 3);
-    test_write_file("go", "");
-    assert_text(process_out(assert_exit(worker, EXIT_DONE)), printed_ids(1, 3));
+    assert_text(process_out(run(endpoint, "/echo", id_rows(1, 2), "batch_size: 1", EXIT_DONE)),
+                printed_ids(1, 2));
+}
+
+TEST(lanes_each_have_a_connection_and_lose_no_row)
+{
+    struct recorder *endpoint = recorder("--gather", "2");
+
+    assert_each_id_once(
+        process_out(run(endpoint, "/echo", id_rows(1, 50), "parallelism: 2", EXIT_DONE)), 50);
+    ck_assert_uint_eq(endpoint->count, 2);
 }
 
 #define ROW(id) "{'id':" #id ",'word':'w" #id "'}\n"

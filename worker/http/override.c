@@ -69,7 +69,8 @@ static bool parse_type(struct arena *arena, struct str text, int depth, struct f
     struct str inside = text = str_trim(text), base;
 
     str_split(&inside, '(', &base);
-    if (inside.size > 0 && inside.data[--inside.size] == ')') {
+    if (inside.size > 0 && inside.data[inside.size - 1] == ')') {
+        inside.size--;
         if (str_is_nocase(base, "Timestamp"))
             return parse_timestamp(inside, field, err);
         if (str_is_nocase(base, "Time32") || str_is_nocase(base, "Time64"))
@@ -151,7 +152,9 @@ static bool add_new(struct arena *arena, const struct doc *map, const struct fie
         if (!add_named(arena, columns, entry->key, entry->value, err))
             return false;
     }
-    qsort(columns->children + first, columns->child_count - first, sizeof(struct field), by_name);
+    if (columns->child_count > first)
+        qsort(columns->children + first, columns->child_count - first, sizeof(struct field),
+              by_name);
     return true;
 }
 

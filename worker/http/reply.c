@@ -119,7 +119,7 @@ static bool add_row(void *context, struct str item, struct error *err)
     if (!json_decode(reader->decoder, row, &reader->rows.root, err) ||
         !check_nulls(reader, row, err))
         return false;
-    if (!reader->op && column_last_is_null(reader->rows.op))
+    if (!reader->has_one_op && column_last_is_null(reader->rows.op))
         return fail(err, "it lacks \"" OP_COLUMN "\", and the request's rows differ in that") ||
                with_hint(err, "have the endpoint return it, or set \"one_row_per_request\"");
     return batch_builder_end_row(&reader->rows, reader->op, row.size, err);
@@ -129,9 +129,9 @@ bool reply_read(struct reply_reader *reader, struct str reply, struct str ops, s
 {
     struct batch_builder *rows = &reader->rows;
     size_t length = batch_builder_rows(rows), bytes = rows->bytes;
-    bool are_alike = memcmp(ops.data, ops.data + 1, ops.size - 1) == 0;
 
-    reader->op = are_alike ? ops.data[0] : 0;
+    reader->op = (enum row_op)ops.data[0];
+    reader->has_one_op = memcmp(ops.data, ops.data + 1, ops.size - 1) == 0;
     if (reply_each_item(reader->endpoint, reply, add_row, reader, err))
         return true;
     column_truncate(&rows->root, length);

@@ -20,7 +20,9 @@ struct reply_reader {
     const struct endpoint *endpoint;
     struct json_decoder *decoder;
     struct batch_builder rows;
-    char op; /* that of all the rows of the request at hand, or NUL */
+
+    enum row_op op;  /* of the first row of the request at hand */
+    bool has_one_op; /* and of all the others */
 };
 
 /* The rows are those of the endpoint's node, which must have its schema and key. */
