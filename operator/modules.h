@@ -12,8 +12,7 @@
 /* A ConfigMap or a Secret holds 1 MiB, which the modules share with the worker's other files. */
 #define MODULES_MAX_SIZE (960 * KIB)
 
-/* The Nth module of a Pipeline is the key "module.N" of its ConfigMap, and of its check's Secret.
- */
+/* A Pipeline's Nth module is the key "module.N" of its ConfigMap and of its check's Secret. */
 #define FILE_MODULE "module."
 
 NEVER_NULL const char *module_file(struct arena *arena, size_t index);

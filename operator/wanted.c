@@ -144,14 +144,15 @@ bool wanted_is_met(const cJSON *live, const cJSON *wanted)
     cJSON *comparable = object_copy(wanted);
     cJSON *pod = object_at(comparable, "spec.template.spec");
     cJSON *worker = object_find(pod, "containers", "name", WORKER_CONTAINER);
+    cJSON *copiers = object_at(pod, "initContainers");
     bool is_sized = has_resources(
         object_find(live, "spec.template.spec.containers", "name", WORKER_CONTAINER), worker);
 
     cJSON_DeleteItemFromObjectCaseSensitive(comparable, "apiVersion");
     cJSON_DeleteItemFromObjectCaseSensitive(comparable, "kind");
     cJSON_DeleteItemFromObjectCaseSensitive(worker, "resources");
-    for (EACH_ITEM(copier, object_at(pod, "initContainers")))
-        cJSON_DeleteItemFromObjectCaseSensitive((cJSON *)copier, "resources");
+    for (cJSON *copier = copiers ? copiers->child : NULL; copier; copier = copier->next)
+        cJSON_DeleteItemFromObjectCaseSensitive(copier, "resources");
     drop_unstable(object_at(worker, "volumeMounts"));
     drop_unstable(object_at(pod, "volumes"));
     drop_unstable(object_at(pod, "tolerations"));

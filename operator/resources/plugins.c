@@ -42,13 +42,12 @@ static void add_ids(struct arena *arena, cJSON *worker, const char *name, const 
 
     for (size_t i = 0; i < doc_count(ids); i++)
         list = append(arena, list, ',', doc_text(doc_item(ids, i)));
-    if (list)
-        add_variable(worker, name, list);
+    add_variable(worker, name, list);
 }
 
 /*
  * A variable outranks the settings files, which a tenant who may write ConfigMaps could change
- * until the operator puts them back. So the path is set even where it is empty.
+ * until the operator puts them back. So each is set even where it is empty.
  */
 void plugins_add(struct arena *arena, cJSON *spec, const struct plugins_config *plugins)
 {
