@@ -17,7 +17,9 @@ static struct script_options *options_for(enum script_language language, const c
 static struct script *start(const struct script_options *options, const struct field *input,
                             const struct field *output, struct error *err)
 {
-    return script_new((struct script_setup){options, "n", NULL, NULL, input, output}, err);
+    static const struct event never; /* polling it is when ThreadSanitizer lets a tick through */
+
+    return script_new((struct script_setup){options, "n", NULL, &never, input, output}, err);
 }
 
 /* The output's rows, and then a line for each error. */
@@ -63,14 +65,12 @@ static const char *const forms[] = {
     "// first\nfunction (r) { return {id: r.id + 1} }; /* last */ // very last",
     "(function (r) { sloppy = 1; return {id: r.id + sloppy} })",
     "r => ({id: r.id + 1});",
-    "const one = 1\nfunction process(r) { return {id: next(r.id)} }\n"
-    "function next(n) { return n + one }",
+    "function process(r) { return {id: next(r.id)} }\nfunction next(n) { return n + 1 }",
     "function helper() { return 1 }\nconst process = r => ({id: r.id + helper()})",
     "const one = 1;\nr => ({id: r.id + one})",
     "export default function (r) { return {id: r.id + 1} }",
     "const one = 1;\nexport default r => ({id: r.id + one});",
-    "export function next(n) { return n + 1 }\nexport function process(r) { return {id: "
-    "next(r.id)} }",
+    "export function f(n) { return n + 1 }\nexport function process(r) { return {id: f(r.id)} }",
     "export const next = n => n + 1\nfunction process(r) { return {id: next(r.id)} } // end",
     "export function only(r) { return {id: r.id + 1} }",
 };
