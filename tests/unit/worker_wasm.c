@@ -58,6 +58,7 @@ static const struct {
     {"{config_map: .., key: b}", "\"config_map\" must be a name"},
     {"{config_map: a, key: b}", "see that the ConfigMap \"a\" has the key \"b\""},
     {"missing.wasm", "a relative path starts at the working directory"},
+    {"/dev/zero", "is larger than 65536 KiB"},
     {"{config_map: m, key: text}", "it is not a WebAssembly binary"},
     {"{config_map: m, key: text, sha256: '" ZEROS "'}",
      "has the checksum ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
@@ -128,12 +129,20 @@ TEST(wasi_offers_no_file_socket_or_variable)
     finish();
 }
 
-TEST(a_row_is_not_blamed_for_what_earlier_ones_leaked)
-{
-    const char *path = guest_write("leak.wasm", GUEST_BASICS GUEST_TRANSFORM(
-        "(i32.lt_s (memory.grow (i32.const 6)) (i32.const 0))" EXPECT(0) GUEST_ECHO));
+#define LEAK "(i32.lt_s (memory.grow (i32.const 6)) (i32.const 0))"
 
-    assert_ok(start(path, &err));
+/* The first runs into the worker's limit, and the others into their own. */
+static const char *const leaky[] = {
+    GUEST_BASICS GUEST_TRANSFORM(LEAK EXPECT(0) GUEST_ECHO),
+    GUEST_IMPORTS "(memory 2 9)" GUEST_VERSION GUEST_ALLOC GUEST_TRANSFORM(LEAK EXPECT(0) GUEST_ECHO),
+    GUEST_IMPORTS "(memory 2 9)" GUEST_VERSION ECHO
+        "(func (export 'runnel_alloc') (param i32) (result i32)"
+        "      (select (i32.const 0) (i32.const 1024) " LEAK "))",
+};
+
+TEST_EACH(a_row_is_not_blamed_for_what_earlier_ones_leaked, leaky)
+{
+    assert_ok(start(guest_write("leak.wasm", *row), &err));
     for (int i = 0; i < 5; i++)
         assert_ok(call(&err));
     finish();

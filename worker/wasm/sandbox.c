@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "common/log.h"
 #include "common/thread.h"
 #include "worker/formats/ipc.h"
 
@@ -247,8 +248,10 @@ static bool pass_input(struct sandbox *sandbox, struct error *err)
 
     if (!invoke(sandbox, &sandbox->alloc, values, err))
         return false;
-    if (values[0].u32 == 0)
+    if (values[0].u32 == 0) {
+        sandbox->is_spoilt = true; /* or one that is full would refuse every row from now on */
         return fail_row(err, "runnel_alloc found no room for %zu bytes", input.size);
+    }
 
     void *room = memory_at(&sandbox->host.memory, values[0].u32, input.size);
     if (!room)
@@ -277,9 +280,13 @@ bool sandbox_call(struct sandbox *sandbox, const struct field *schema,
         return fail_row(err, "the module's input is larger than %zu MiB", COLUMN_MAX_BYTES / MIB);
 
     bool ok = attempt(sandbox, err);
-    /* These rows are not to blame for the memory that earlier ones have left behind. */
-    if (!ok && !is_fresh && sandbox->host.memory.was_refused && err->class == ERROR_BAD_ROW)
+    /* These rows are not to blame for what earlier ones left behind. But a timeout costs too much.
+     */
+    if (!ok && !is_fresh && sandbox->is_spoilt && err->class == ERROR_BAD_ROW &&
+        cpu_ms() <= sandbox->deadline) {
+        log_debug("node \"%s\": %s; trying a new instance", sandbox->node->name, err->message);
         ok = attempt(sandbox, err);
+    }
     if (!ok)
         return false;
     *output = buf_str(&sandbox->host.output);
