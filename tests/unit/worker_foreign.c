@@ -130,6 +130,31 @@ TEST(rows_without_an_op_get_their_inputs_or_are_inserts)
     batch_release(input);
 }
 
+TEST(a_union_with_two_values_is_refused)
+{
+    const struct field *schema = rows_schema("{a: int64, b: int64}");
+    struct batch *batch = rows_parse(schema, json("{'a':1}\n{'b':2}\n{'a':3,'b':4}\n"));
+    struct field either = *schema;
+    struct ArrowArray array, out;
+
+    either.is_union = true;
+    either.child_count = 2;
+    array = batch->array;
+    array.n_children = 2;
+    for (array.length = 2; array.length <= 3; array.length++) {
+        struct ArrowArray lent;
+
+        array_lend(&array, &lent);
+        if (array.length == 2)
+            assert_ok(array_import(&either, &lent, &out, &err));
+        else
+            assert_fails(array_import(&either, &lent, &out, &err), "more than one member");
+        if (out.release)
+            out.release(&out);
+    }
+    batch_release(batch);
+}
+
 static void count_release(struct ArrowArray *array)
 {
     ++*(int *)array->private_data;

@@ -57,12 +57,28 @@ static bool is_in_range(const struct field *field, const struct ArrowArray *arra
            str_equal(buf_str(scratch), bytes) && wide_is_in_range(bytes, field->int256);
 }
 
+/* Readers take the first member that is set, so a second would be lost. */
+static bool check_union(const struct ArrowArray *array, struct error *err)
+{
+    for (int64_t row = 0; row < array->length; row++) {
+        size_t set = 0;
+
+        for (int64_t i = 0; i < array->n_children; i++)
+            set += !array_is_null(array->children[i], row);
+        if (set > 1)
+            return fail_row(err, "more than one member of a union has a value");
+    }
+    return true;
+}
+
 static bool check_values(const struct field *field, const struct ArrowArray *array,
                          struct error *err)
 {
     struct buf scratch = BUF(2 * (size_t)WIDE_DIGITS);
     bool ok = true;
 
+    if (field->is_union)
+        return check_union(array, err);
     if (field->precision == 0 && field->type != TYPE_TIME32 && field->type != TYPE_TIME64)
         return field->type != TYPE_UTF8 || check_text(array, err);
     for (int64_t row = 0; ok && row < array->length; row++)
