@@ -145,7 +145,7 @@ TEST(options_come_flat_nested_or_from_a_secret)
         "\"mid\": reads in by id; number 1, pause 2000, flag 1, extra {\"a\":[1,\"b\"]}, token 0",
         "\"out\": reads mid by id; number -1, pause 0, flag 0, extra [], token 7",
         "\"out\": 3 rows at", "\"out\": 1 rows at", "\"out\": probe_rows 4",
-        "4 rows in, 4 rows out");
+        "\"out\": probe_waits 1400", "4 rows in, 4 rows out");
     assert_lacks(process_err(worker), "hunter2");
     assert_contains(process_out(assert_exit(runnel("--describe"), EXIT_DONE)),
                     json("{'type':'label','role':'transform','options':[{'key':'column'"),
@@ -173,6 +173,38 @@ TEST(errors_are_retried_or_follow_on_error)
     assert_contains(process_out(worker), printed_ids(2, 2), printed_ids(5, 5),
                     json("'error':'it is no row','position':'line 7','payload':'oops'"));
     ck_assert_uint_eq(count_of(process_out(worker), "\n"), 3);
+}
+
+TEST(rows_that_were_held_back_survive_the_failure_of_the_call_that_emits_them)
+{
+    use_plugins();
+
+    struct process *worker =
+        start_pipeline(probes("", "act: delay, batch_size: 2, on_error: skip", ""));
+    assert_contains(process_err(assert_exit(worker, EXIT_DONE)), "not now; retrying",
+                    "4 rows in, 4 rows out");
+}
+
+/* Each of the two epochs puts 600 keys, and deletes all but the first. */
+TEST(a_transform_has_state_and_deleted_keys_make_room)
+{
+    use_plugins();
+    configure("JOB_MODE", "true");
+    assert_exit(start_pipeline(probes("", "act: churn", "")), EXIT_DONE);
+
+    const char *keys = process_out(assert_exit(runnel("state", "list"), EXIT_DONE));
+    assert_contains(keys, "plugin:mid:0:0", "plugin:mid:0:600");
+    ck_assert_uint_eq(count_of(keys, "plugin:mid:"), 2);
+}
+
+TEST(check_is_called_in_the_place_of_open)
+{
+    use_plugins();
+    test_write_file("pipeline.yaml", probes("", "", "act: unfit"));
+
+    const char *log = process_err(assert_exit(runnel("check"), EXIT_FAILED));
+    assert_contains(log, "node \"out\": it would not open", "lane 0 of 1 has no state");
+    assert_lacks(log, "opened");
 }
 
 TEST(rows_keep_their_op_and_their_nulls)
@@ -234,9 +266,13 @@ static const struct {
     {"act: bad_text, on_error: skip", .error = "batch: column \"name\": a value is not UTF-8"},
     {"act: reject", .error = "node \"in\": line 7: it is no row"},
     {.mid = "act: picky", .error = "node \"mid\": three is a crowd"},
+    {.mid = "act: delay_and_spoil, batch_size: 2, on_error: skip",
+     .error = "malformed batch: _gs_op must be i, u or d, not \"x\""},
+    {.mid = "act: first_column, flag: true", .error = "made 0 rows of 4, so it must say what each"},
     {.mid = "act: mute", .error = "the plugin failed, and did not say why"},
-    {.mid = "act: state", .error = "calls put_state(), but does not declare \"has_state\""},
+    {.out = "act: state", .error = "calls put_state(), but does not declare \"has_state\""},
     {.mid = "act: bad_metric", .error = "\"no spaces\" is not a metric's name"},
+    {.out = "act: relapse", .error = "node \"out\": cannot roll back: no reply"},
     {.out = "act: emit", .error = "cannot call emit() from this callback of a sink"},
 };
 

@@ -148,6 +148,9 @@ static bool misbehave(struct runnel_host *host, const struct ArrowArray *batch)
     for (int64_t row = 0; acts(host, "picky") && row < batch->length; row++)
         if (VALUE_AT(batch->children[0], int64_t, row) == 3)
             return host->fail(host, RUNNEL_BAD_ROW, "three is a crowd");
+    if (acts(host, "relapse") && probe->calls++ == 0)
+        return host->fail(host, RUNNEL_TRANSIENT, "no reply") ||
+               host->fail(host, RUNNEL_FATAL, "cannot roll back");
     if (acts(host, "hang")) {
         host->log(host, RUNNEL_INFO, "waiting");
         poll(&(struct pollfd){.fd = host->cancel_fd(host), .events = POLLIN}, 1, -1);
@@ -161,6 +164,27 @@ static bool misbehave(struct runnel_host *host, const struct ArrowArray *batch)
     return !acts(host, "mute");
 }
 
+/* Emits each batch when the next comes. The first is spoilt, or else emitting it ends in a failure.
+ */
+static bool delay(struct runnel_host *host, struct ArrowArray *batch)
+{
+    struct probe *probe = host->self;
+    int call = probe->calls++;
+
+    if (probe->held.release && !host->emit(host, &probe->held))
+        return false;
+    if (call == 1 && acts(host, "delay"))
+        return host->fail(host, RUNNEL_TRANSIENT, "not now");
+    if (call == 0 && acts(host, "delay_and_spoil")) {
+        struct ArrowArray name = *batch->children[1];
+
+        *batch->children[1] = *batch->children[2];
+        *batch->children[2] = name;
+    }
+    move_array(batch, &probe->held);
+    return true;
+}
+
 static bool transform_process(struct runnel_host *host, struct ArrowArray *batch)
 {
     struct probe *probe = host->self;
@@ -168,12 +192,16 @@ static bool transform_process(struct runnel_host *host, struct ArrowArray *batch
 
     if (!misbehave(host, batch))
         return false;
+    if (acts(host, "delay") || acts(host, "delay_and_spoil"))
+        return delay(host, batch);
     if (acts(host, "hold") && !probe->held.release) {
         move_array(batch, &probe->held);
         return true;
     }
     if (!acts(host, "first_column"))
         return host->emit(host, batch);
+    if (probe->flag)
+        return true;
     make_batch(&narrow, batch->length, 1);
     move_array(batch->children[0], narrow.children[0]);
     return host->emit(host, &narrow);
@@ -183,17 +211,38 @@ static bool transform_mark(struct runnel_host *host)
 {
     struct probe *probe = host->self;
 
+    for (int i = 0; acts(host, "churn") && i < 600; i++) {
+        char key[16];
+
+        snprintf(key, sizeof(key), "%d", probe->calls++);
+        if (!host->put_state(host, key, "value") || (i > 0 && !host->put_state(host, key, NULL)))
+            return false;
+    }
     return !probe->held.release || host->emit(host, &probe->held);
+}
+
+static bool sink_open(struct runnel_host *host)
+{
+    host->log(host, RUNNEL_INFO, "opened");
+    return true;
+}
+
+static bool sink_check(struct runnel_host *host)
+{
+    return !acts(host, "unfit") || host->fail(host, RUNNEL_FATAL, "it would not open");
 }
 
 static bool sink_process(struct runnel_host *host, struct ArrowArray *batch)
 {
     struct runnel_metric *rows = host->metric(host, RUNNEL_COUNTER, "probe_rows", "Rows.", NULL);
+    struct runnel_metric *waits = host->metric(host, RUNNEL_HISTOGRAM, "probe_waits", NULL, NULL);
 
     log_buffers(host, batch);
-    if (!rows || !misbehave(host, batch) || (acts(host, "emit") && !host->emit(host, batch)))
+    if (!rows || !waits || !misbehave(host, batch) ||
+        (acts(host, "emit") && !host->emit(host, batch)))
         return false;
     host->add(rows, batch->length);
+    host->observe(waits, 700);
     return true;
 }
 
@@ -231,10 +280,14 @@ static struct runnel_extension source = {
     PROBE(RUNNEL_SOURCE), .has_state = true,   .configure = source_configure,
     .plan = source_plan,  .open = source_open, .read = source_read,
 };
-static struct runnel_extension transform = {PROBE(RUNNEL_TRANSFORM), .plan = probe_plan,
-                                            .process = transform_process, .mark = transform_mark};
-static struct runnel_extension sink = {PROBE(RUNNEL_SINK), .plan = probe_plan,
-                                       .process = sink_process};
+static struct runnel_extension transform = {
+    PROBE(RUNNEL_TRANSFORM),      .has_state = true,      .plan = probe_plan,
+    .process = transform_process, .mark = transform_mark,
+};
+static struct runnel_extension sink = {
+    PROBE(RUNNEL_SINK),  .plan = probe_plan,      .open = sink_open,
+    .check = sink_check, .process = sink_process,
+};
 static struct runnel_extension same = {
     .name = "same",
     .kind = RUNNEL_FUNCTION,

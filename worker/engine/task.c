@@ -166,6 +166,11 @@ static bool attempt(struct task *task, size_t input, struct batch *batch, struct
     return false;
 }
 
+bool task_let_stand(struct task *task, struct error *err)
+{
+    return outlet_release(&task->outlet, err);
+}
+
 /* Finding k bad rows among n takes about 2k log(n / k) attempts, and keeps the others in order. */
 static bool process_or_isolate(struct task *task, size_t input, struct batch *batch,
                                struct error *err)

@@ -48,5 +48,8 @@ void task_join(struct task *task);
 /* Sees to it that rows and dead letters that are short of a batch do not wait for ever. */
 void task_flush_soon(struct task *task);
 
+/* In `process`: what the node has emitted so far is not taken back if the call then fails. */
+MUST_CHECK bool task_let_stand(struct task *task, struct error *err);
+
 /* Whether markers end here, so that an epoch waits for it: in a sink, or a table that is filled. */
 bool task_acknowledges(const struct task *task);

@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "worker/arrow/foreign.h"
 #include "worker/engine/metrics.h"
+#include "worker/engine/task.h"
 #include "worker/plugin/instance.h"
 
 static struct instance *instance_of(struct runnel_host *host)
@@ -19,9 +20,12 @@ static struct instance *instance_of(struct runnel_host *host)
 /* The first failure is the cause. But what is fatal must not pass for something less. */
 static bool keep_failure(struct instance *instance, const struct error *err)
 {
-    if (!instance->has_failed ||
-        (err->class == ERROR_FATAL && instance->error.class != ERROR_FATAL))
+    if (!instance->has_failed) {
         instance->error = *err;
+    } else if (err->class == ERROR_FATAL && instance->error.class != ERROR_FATAL) {
+        instance->error.class = ERROR_FATAL;
+        error_prefix(&instance->error, "%s", err->message);
+    }
     instance->has_failed = true;
     return false;
 }
@@ -39,13 +43,12 @@ static bool host_fail(struct runnel_host *host, enum runnel_error error, const c
     struct error err = {.class = error == RUNNEL_TRANSIENT ? ERROR_TRANSIENT
                                  : error == RUNNEL_BAD_ROW ? ERROR_BAD_ROW
                                                            : ERROR_FATAL};
-    struct instance *instance = instance_of(host);
     va_list args;
 
     va_start(args, format);
     vsnprintf(err.message, sizeof(err.message), format, args);
     va_end(args);
-    return !instance->has_failed && keep_failure(instance, &err);
+    return keep_failure(instance_of(host), &err);
 }
 
 /* --- Output --- */
@@ -62,26 +65,42 @@ static bool check_emit(const struct instance *instance, const struct ArrowArray 
         return false;
     if (!array->release)
         return fail(err, "the plugin emitted a batch that was released already");
-    return step != STEP_MARK || field_find(instance->columns, str_from(OP_COLUMN)) != NO_FIELD ||
+    return step != STEP_MARK || instance_gives_ops(instance) ||
            fail(err, "the plugin emitted rows at a marker, but has no " OP_COLUMN " to give them");
+}
+
+/*
+ * Whether an emitted batch may be one that no second call would make again: a source's position is
+ * past its rows, and a transform that remembers may have held them back, or counted them.
+ */
+static bool is_unrepeatable(const struct runnel_extension *abi)
+{
+    return abi->kind == RUNNEL_SOURCE || abi->mark || abi->has_state;
+}
+
+static bool pass_on(struct instance *instance, struct batch *batch, struct error *err)
+{
+    struct node *node = instance->node;
+
+    instance->rows_emitted += batch_rows(batch);
+    if (instance->step == STEP_READ)
+        return node_emit_read(node, batch, err);
+    return node_emit(node, batch, err) &&
+           (!is_unrepeatable(&instance->extension->abi) || task_let_stand(node->task, err));
 }
 
 static bool emit(struct instance *instance, struct ArrowArray *array, struct error *err)
 {
-    struct node *node = instance->node;
     struct batch *batch =
-        batch_import(node->schema, instance->columns, array, instance->input, err);
+        batch_import(instance->node->schema, instance->columns, array, instance->input, err);
 
     if (!batch) {
-        /* A source's position may be past these rows, so no checkpoint can be let through. */
-        if (instance->step == STEP_READ)
+        if (is_unrepeatable(&instance->extension->abi))
             err->class = ERROR_FATAL;
         return with_context(err, "the plugin emitted a malformed batch");
     }
 
-    bool ok =
-        batch_rows(batch) == 0 || (instance->step == STEP_READ ? node_emit_read(node, batch, err)
-                                                               : node_emit(node, batch, err));
+    bool ok = batch_rows(batch) == 0 || pass_on(instance, batch, err);
     batch_release(batch);
     return ok;
 }

@@ -51,6 +51,7 @@ struct runnel_host *instance_enter(struct instance *instance, enum step step)
 {
     instance->step = step;
     instance->has_failed = false;
+    instance->rows_emitted = 0;
     return &instance->host;
 }
 

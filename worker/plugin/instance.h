@@ -27,6 +27,7 @@ struct instance {
     struct ArrowSchema input_schema;
     const struct field *columns; /* what it emits, which may lack `_gs_op` */
     const struct batch *input;   /* in `process` */
+    size_t rows_emitted;         /* in this callback */
     struct buf *text;            /* in `rewrite` */
     struct saved saved;
 
@@ -36,6 +37,12 @@ struct instance {
 static inline size_t instance_size(const struct extension *extension)
 {
     return sizeof(struct instance) + extension->abi.size;
+}
+
+/* For a source or transform, from `plan` on. */
+static inline bool instance_gives_ops(const struct instance *instance)
+{
+    return field_find(instance->columns, str_from(OP_COLUMN)) != NO_FIELD;
 }
 
 /* For a zeroed instance that the extension's options have then been applied to. */

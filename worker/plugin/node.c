@@ -210,6 +210,16 @@ static bool plugin_read(struct node *node, struct batch_builder *rows, enum read
     return false;
 }
 
+/* Rows that came out in another call than they went in would get the ops of other rows. */
+static bool check_answer(const struct instance *instance, size_t rows, struct error *err)
+{
+    return instance->extension->abi.kind != RUNNEL_TRANSFORM || instance->rows_emitted == rows ||
+           instance_gives_ops(instance) ||
+           fail(err, "the plugin made %zu rows of %zu, so it must say what each does",
+                instance->rows_emitted, rows) ||
+           with_hint(err, "add the column " OP_COLUMN " to its output");
+}
+
 static bool plugin_process(struct node *node, size_t input, struct batch *batch, struct error *err)
 {
     struct instance *instance = node->self;
@@ -222,7 +232,7 @@ static bool plugin_process(struct node *node, size_t input, struct batch *batch,
     instance->input = NULL;
     if (array.release)
         array.release(&array);
-    return instance_leave(instance, ok, err);
+    return instance_leave(instance, ok, err) && check_answer(instance, batch_rows(batch), err);
 }
 
 static bool plugin_mark(struct node *node, struct checkpoint *checkpoint, struct error *err)
@@ -237,7 +247,10 @@ static bool plugin_mark(struct node *node, struct checkpoint *checkpoint, struct
 
 static bool plugin_finalize(struct node *node, struct error *err)
 {
-    return instance_call(node->self, STEP_OTHER, abi_of(node)->finalize, err);
+    struct instance *instance = node->self;
+
+    saved_finalize(&instance->saved);
+    return instance_call(instance, STEP_OTHER, abi_of(node)->finalize, err);
 }
 
 static void plugin_close(struct node *node)

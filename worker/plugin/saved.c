@@ -6,15 +6,22 @@
 #include "common/json.h"
 
 struct saved_entry {
-    const char *key, *row_key; /* in the node's arena */
-    char *value;
+    char *key, *row_key, *value;
     bool is_known, has_changed;
 };
+
+static void free_entry(struct saved_entry *entry)
+{
+    free(entry->key);
+    free(entry->row_key);
+    free(entry->value);
+}
 
 void saved_destroy(struct saved *saved)
 {
     for (size_t i = 0; i < saved->count; i++)
-        free(saved->entries[i].value);
+        free_entry(&saved->entries[i]);
+    free(saved->entries);
 }
 
 static bool check_text(const char *what, const char *text, size_t max_size, struct error *err)
@@ -34,9 +41,13 @@ static bool find(struct saved *saved, struct node *node, const char *key,
     if (saved->count == SAVED_MAX_KEYS)
         return fail(err, "a plugin cannot use more than %d state keys", SAVED_MAX_KEYS);
 
-    *entry = ARENA_PUSH(&node->arena, saved->entries, saved->count);
-    (*entry)->key = arena_strdup(&node->arena, key);
-    (*entry)->row_key = arena_printf(&node->arena, "plugin:%s:%zu:%s", node->name, node->lane, key);
+    struct arena arena = {0};
+    const char *row_key = arena_printf(&arena, "plugin:%s:%zu:%s", node->name, node->lane, key);
+
+    saved->entries = xrealloc(saved->entries, (saved->count + 1) * sizeof(**entry));
+    *entry = &saved->entries[saved->count++];
+    **entry = (struct saved_entry){.key = xstrdup(key), .row_key = xstrdup(row_key)};
+    arena_free(&arena);
     return true;
 }
 
@@ -117,5 +128,17 @@ void saved_mark(struct saved *saved, const struct node *node, struct checkpoint 
         else
             checkpoint_put(checkpoint, entry->row_key, NULL);
         entry->has_changed = false;
+    }
+}
+
+void saved_finalize(struct saved *saved)
+{
+    for (size_t i = saved->count; i-- > 0;) {
+        struct saved_entry *entry = &saved->entries[i];
+
+        if (!entry->value && !entry->has_changed) {
+            free_entry(entry);
+            *entry = saved->entries[--saved->count];
+        }
     }
 }

@@ -25,3 +25,6 @@ MUST_CHECK bool saved_put(struct saved *saved, struct node *node, const char *ke
 
 /* Adds to the checkpoint what has been put since the last. */
 void saved_mark(struct saved *saved, const struct node *node, struct checkpoint *checkpoint);
+
+/* Once that checkpoint is stored: keys that have no value there or here make room for others. */
+void saved_finalize(struct saved *saved);

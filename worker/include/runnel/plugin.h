@@ -21,8 +21,9 @@
  * side. A host's functions are for use inside a callback, on its thread, unless they say otherwise.
  *
  * Errors.  A callback fails with `return host->fail(host, ...)`. A host function that returns
- * false or NULL has done the same, and the callback then fails whatever it returns. No exception,
- * panic or longjmp() may leave a callback.
+ * false or NULL has done the same, and the callback then fails whatever it returns. Of several
+ * failures the first counts, unless a later one is fatal. No exception, panic or longjmp() may
+ * leave a callback.
  *
  * Rows.  They cross as struct arrays of the Arrow C Data Interface, whose children are the columns,
  * and no buffer is copied. Buffers are shared, so nobody writes to one that has crossed. What the
@@ -133,6 +134,10 @@ struct runnel_host {
     /*
      * Passes rows on from `read`, or from a transform's `process` or `mark`, and waits while a
      * reader is behind. It takes `batch` over, whether or not it succeeds.
+     *
+     * What a source emits stands, even if the callback then fails. So does what a transform emits
+     * that has `mark` or state. Any other transform must make its rows again when it is called
+     * again.
      */
     bool (*emit)(struct runnel_host *host, struct ArrowArray *batch);
 
@@ -254,7 +259,7 @@ struct runnel_extension {
      * releases both schemas, `input` after `close`.
      *
      * A transform that leaves `output` alone emits its input's columns. Without `_gs_op` among its
-     * columns, a source emits inserts, and a transform must answer each batch row for row.
+     * columns, a source emits inserts, and a transform must answer each batch at once, row for row.
      */
     bool (*plan)(struct runnel_host *host, const struct ArrowSchema *input,
                  struct ArrowSchema *output);
