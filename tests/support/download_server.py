@@ -14,7 +14,7 @@ class Handler(BaseHTTPRequestHandler):
         body = Path(sys.argv[1]).read_bytes() if self.path == "/file" else b""
         status = 200 if body else 302 if self.path.startswith("/latest") else 404
         self.send_response(outages.pop() if outages else status)
-        self.send_header("Location", "/file")
+        self.send_header("Location", "file")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

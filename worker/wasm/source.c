@@ -1,8 +1,10 @@
 #include "worker/wasm/source.h"
 
+#include <curl/curl.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 
+#include "common/alloc.h"
 #include "common/http.h"
 
 #define SHA256_DIGITS       ((size_t)2 * SHA256_DIGEST_LENGTH)
@@ -72,6 +74,21 @@ bool source_configure(struct module_source *source, const struct doc *value,
            with_hint(err, "write {url: URL, sha256: CHECKSUM}");
 }
 
+/* What cannot be resolved is left as it is, for http_url_parse() to refuse. */
+static const char *resolve(struct arena *arena, const char *base, const char *target)
+{
+    CURLU *url = xcheck(curl_url());
+    char *whole = NULL;
+    bool ok = curl_url_set(url, CURLUPART_URL, base, 0) == CURLUE_OK &&
+              curl_url_set(url, CURLUPART_URL, target, 0) == CURLUE_OK &&
+              curl_url_get(url, CURLUPART_URL, &whole, 0) == CURLUE_OK;
+    const char *resolved = arena_strdup(arena, ok ? whole : target);
+
+    curl_free(whole);
+    curl_url_cleanup(url);
+    return resolved;
+}
+
 /* Release pages redirect to where the file is. That is safe to follow, given the checksum. */
 static bool follow(struct http_client *client, struct arena *arena, const char *start,
                    struct http_response *response, struct error *err)
@@ -92,7 +109,7 @@ static bool follow(struct http_client *client, struct arena *arena, const char *
         const char *target = http_reply_header(client, "Location");
         if (response->status / 100 != 3 || !*target)
             return true;
-        request.url = arena_printf(arena, "%s%s", *target == '/' ? url.origin : "", target);
+        request.url = resolve(arena, request.url, target);
     }
     return fail(err, "there are more than %d redirects", MAX_REDIRECTS);
 }
