@@ -39,7 +39,7 @@ postgres_create() (
 
 postgres_start() {
 	launch "${unprivileged[@]}" "$(postgres_bin)/postgres" -D "$home/data" -h "$host" -p "$port" \
-		-c unix_socket_directories= -c timezone=UTC
+		-c unix_socket_directories= -c timezone=UTC ${SERVICES_LIGHT:+-c fsync=off}
 }
 
 postgres_answers() { "$(postgres_bin)/pg_isready" -q -h "$host" -p "$port" -U $pg_user -d $pg_db; }
