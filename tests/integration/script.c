@@ -1,4 +1,4 @@
-/* Scripts in whole pipelines. tests/unit/worker_script.c has the language, values and limits. */
+/* Scripts in whole pipelines. tests/unit/worker_script*.c have the language, values and limits. */
 #include <unistd.h>
 
 #include "tests/support/worker.h"
@@ -133,7 +133,8 @@ TEST(sql_calls_scripts)
         SOURCE
         "functions:\n"
         "  shout: {type: script, arguments: [string, int64], returns: string, language: ts,\n"
-        "    script: '(text: string | null, n: number) => text?.repeat(n)'}\n"
+        "    script: 'function same(text: string | null) { return text };\n"
+        "      const shout = (text: string | null, n: number) => same(text)?.repeat(n)'}\n"
         "  huge:\n"
         "    {type: script, arguments: [int64], returns: int64, language: js, timeout: 50ms,\n"
         "    script: 'function base() { return 2n ** 62n }\n\n"

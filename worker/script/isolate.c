@@ -48,15 +48,17 @@ static int on_poll(JSRuntime *runtime, void *context)
 
 /*
  * The linker sends localtime_r() here. It is the one call by which QuickJS takes a lock of the C
- * library's, which an escape must not leave held. This also keeps a script's dates in UTC.
+ * library's, which an escape must not leave held. This also keeps a script's dates in UTC. Any
+ * caller but a script gets the real thing.
  */
+struct tm *real_localtime(const time_t *time, struct tm *out) __asm__("__real_localtime_r");
 struct tm *isolate_localtime(const time_t *time, struct tm *out) __asm__("__wrap_localtime_r");
 
 struct tm *isolate_localtime(const time_t *time, struct tm *out)
 {
     struct isolate *isolate = running;
 
-    return isolate ? SHIELDED(isolate, gmtime_r(time, out)) : gmtime_r(time, out);
+    return isolate ? SHIELDED(isolate, gmtime_r(time, out)) : real_localtime(time, out);
 }
 
 static void handle_ticks(void)

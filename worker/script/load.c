@@ -1,9 +1,10 @@
 /* This runs once in an isolate's life, so it leaves its few values for isolate_close() to free. */
 #include "worker/script/load.h"
 
+#include <ctype.h>
+
 #include "worker/script/typescript.h"
 
-#define PROCESS_IF_ANY "typeof process === 'function' ? process : undefined"
 #define PROCESS_EXPORT "$process"
 
 /* The ways to read a text, in the order tried. None moves a line. */
@@ -13,7 +14,8 @@ static const struct form {
 } forms[] = {
     {"", "", JS_EVAL_TYPE_GLOBAL},
     {EXPRESSION_PREFIX, "", JS_EVAL_TYPE_GLOBAL},
-    {"", "\n;export const " PROCESS_EXPORT " = " PROCESS_IF_ANY, JS_EVAL_TYPE_MODULE},
+    {"", "\n;export const " PROCESS_EXPORT " = typeof process === 'function' && process",
+     JS_EVAL_TYPE_MODULE},
 };
 
 static JSValue compile_as(struct isolate *isolate, const struct form *form, const char *code)
@@ -89,18 +91,88 @@ static JSValue pick(JSContext *js, JSValue scope, const char *name)
     return found;
 }
 
-static JSValue run_program(JSContext *js, JSValue program, const char *own_name)
+static bool is_in_name(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
+}
+
+/* The top-level function of that name, or undefined. Only code can see a `const` or a `let`. */
+static JSValue look_up(JSContext *js, struct str name)
+{
+    char code[256];
+    int size = snprintf(code, sizeof(code), "(%.*s)", (int)name.size, name.data);
+    JSValue value =
+        size < (int)sizeof(code) ? JS_Eval(js, code, size, "", JS_EVAL_TYPE_GLOBAL) : JS_UNDEFINED;
+
+    JS_FreeValue(js, JS_GetException(js));
+    return JS_IsFunction(js, value) ? value : JS_UNDEFINED;
+}
+
+/* An object of a program's own functions. Nothing lists its constants, so each name is tried. */
+static JSValue list_functions(JSContext *js, const char *code)
+{
+    JSValue global = JS_GetGlobalObject(js), functions = JS_NewObjectProto(js, JS_NULL);
+    JSPropertyEnum *keys;
+    uint32_t count;
+
+    if (JS_GetOwnPropertyNames(js, &keys, &count, global, JS_GPN_STRING_MASK | JS_GPN_ENUM_ONLY) <
+        0)
+        return JS_EXCEPTION;
+    for (uint32_t i = 0; i < count; i++)
+        JS_SetProperty(js, functions, keys[i].atom, JS_GetProperty(js, global, keys[i].atom));
+    for (struct str name = {code, 0}; *name.data; name.data += MAX(name.size, 1)) {
+        for (name.size = 0; is_in_name(name.data[name.size]);)
+            name.size++;
+
+        const char *end = name.data + name.size;
+        bool is_assigned = name.size > 0 && end[strspn(end, " \t\r\n")] == '=';
+        JSValue value = is_assigned ? look_up(js, name) : JS_UNDEFINED;
+        if (JS_IsUndefined(value))
+            continue;
+
+        JSAtom key = JS_NewAtomLen(js, name.data, name.size);
+        if (!JS_SameValue(js, value, JS_GetProperty(js, global, key))) /* as a built-in one is */
+            JS_SetProperty(js, functions, key, value);
+    }
+    return functions;
+}
+
+/* `BigInt.prototype.toJSON = function ...` is an expression too, but not one to call for rows. */
+static bool is_method(JSContext *js, const char *code, JSValue functions, JSValue function)
+{
+    JSAtom name = JS_ValueToAtom(js, JS_GetPropertyStr(js, function, "name"));
+    const char *text = JS_ToCString(js, function), *at = NULL;
+
+    if (!name || !text || JS_SameValue(js, function, JS_GetProperty(js, functions, name)))
+        return false;
+    for (const char *next = code; *text && (next = strstr(next, text)); next++)
+        at = next;
+    while (at && at > code && isspace((unsigned char)at[-1]))
+        at--;
+    return at && at > code && at[-1] == '=';
+}
+
+static JSValue run_program(JSContext *js, JSValue program, const char *code, const char *own_name)
 {
     JSValue last = JS_EvalFunction(js, program);
 
     if (JS_IsException(last))
         return last;
 
-    /* Only code can see a top-level `const`. */
-    JSValue process = JS_Eval(js, PROCESS_IF_ANY, strlen(PROCESS_IF_ANY), "", JS_EVAL_TYPE_GLOBAL);
+    JSValue process = look_up(js, str_from("process"));
     if (!JS_IsUndefined(process))
         return process;
-    return JS_IsFunction(js, last) ? last : pick(js, JS_GetGlobalObject(js), own_name);
+
+    JSValue functions = list_functions(js, code);
+    if (JS_IsException(functions))
+        return functions;
+
+    JSValue named = own_name ? JS_GetPropertyStr(js, functions, own_name) : JS_UNDEFINED;
+    if (JS_IsFunction(js, named))
+        return named;
+    if (JS_IsFunction(js, last) && !is_method(js, code, functions, last))
+        return last;
+    return pick(js, functions, NULL);
 }
 
 static JSValue run_module(JSContext *js, JSValue module, const char *own_name)
@@ -139,7 +211,7 @@ bool load_function(struct isolate *isolate, const char *code, const char *own_na
         return isolate_threw(isolate, err);
     *function = ESCAPABLE(isolate, JS_VALUE_GET_TAG(compiled) == JS_TAG_MODULE
                                        ? run_module(js, compiled, own_name)
-                                       : run_program(js, compiled, own_name));
+                                       : run_program(js, compiled, code, own_name));
     if (JS_IsException(*function))
         return isolate_threw(isolate, err);
     if (!JS_IsFunction(js, *function))
