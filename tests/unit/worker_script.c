@@ -19,8 +19,7 @@ static const char *const forms[] = {
     "export function only(r) { return {id: r.id + 1} }",
     "const only = r => { const escape = 1, a = {if: 2}; a.if = 3; return {id: r.id + escape} }",
     "const one = () => 1, main = r => ({id: r.id + one()});\nmain",
-    "BigInt.prototype.toJSON = function () { return null }\nfunction f(r) { return {id: r.id + 1} "
-    "}",
+    "BigInt.prototype.toJSON = () => null\nfunction f(r) { return {id: r.id + 1} }",
 };
 
 TEST(each_way_to_write_a_function_works_in_both_languages)
