@@ -80,6 +80,17 @@ TEST(a_reply_may_have_any_number_of_rows_and_need_not_repeat_a_shared_op)
                 json("{'id':7,'_gs_op':'d'}\n{'id':null,'_gs_op':'d'}\n{'id':9,'_gs_op':'u'}\n"));
 }
 
+TEST(a_secret_in_a_value_that_does_not_fit_is_not_quoted)
+{
+    struct recorder *endpoint =
+        recorder(reply("[{'id':'my k=hunter2'}]"), reply("[{'id':2,'_gs_op':'k=hunter2'}]"));
+
+    configure("EXTERNAL_HTTP_HANDLER__BUFFER_SIZE", "1");
+    assert_contains(process_err(run(endpoint, "/", id_rows(1, 2),
+                                    "batch_size: 1, on_error: dead_letter", EXIT_DONE)),
+                    "key \"id\": \"my *********\" is not a valid int64", "not \"*********\"");
+}
+
 TEST(values_come_back_exactly_and_later_nodes_see_the_override)
 {
     struct recorder *endpoint = recorder(NULL);

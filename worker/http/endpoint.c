@@ -81,6 +81,27 @@ bool endpoint_quote(const struct endpoint *endpoint, struct str reply, struct er
     return false;
 }
 
+bool endpoint_censor(const struct endpoint *endpoint, struct error *err)
+{
+    const struct error plain = *err;
+    const char *first = strchr(plain.message, '"'), *last = strrchr(plain.message, '"');
+
+    /* In front of the value come the names of columns, as in `key "a": key "b": "value"`. */
+    for (const char *end; first && first - plain.message >= 4 &&
+                          text_starts_with(first - 4, "key ") && (end = strchr(first + 1, '"'));)
+        first = strchr(end + 1, '"');
+    if (!first || first == last)
+        return false;
+
+    struct str value = {first + 1, last - first - 1};
+    char *shown = err->message + (value.data - plain.message);
+    if (endpoint->address.has_credentials)
+        memset(shown, '*', value.size);
+    for (size_t i = 0; i < endpoint->hidden_count; i++)
+        blot(shown, value, str_from(endpoint->hidden[i]));
+    return false;
+}
+
 static const char *advice(long status)
 {
     if (status / 100 == 3)

@@ -59,7 +59,8 @@ static bool add_result(void *context, struct str item, struct error *err)
 {
     struct http_function *function = context;
 
-    return json_decode_value(function->decoder, item, function->result, err);
+    return json_decode_value(function->decoder, item, function->result, err) ||
+           endpoint_censor(&function->endpoint, err);
 }
 
 /* The count comes first, so that a reply of the wrong shape cannot pass for a bad row. */

@@ -116,13 +116,15 @@ static bool add_row(void *context, struct str item, struct error *err)
     if (endpoint->format.version == 1 && !is_object(row = find_member(item, "data")))
         return fail(err, "it lacks the object \"data\" of payload_version 1") ||
                endpoint_quote(endpoint, item, err);
-    if (!json_decode(reader->decoder, row, &reader->rows.root, err) ||
-        !check_nulls(reader, row, err))
+    if (!json_decode(reader->decoder, row, &reader->rows.root, err))
+        return endpoint_censor(endpoint, err);
+    if (!check_nulls(reader, row, err))
         return false;
     if (!reader->has_one_op && column_last_is_null(reader->rows.op))
         return fail(err, "it lacks \"" OP_COLUMN "\", and the request's rows differ in that") ||
                with_hint(err, "have the endpoint return it, or set \"one_row_per_request\"");
-    return batch_builder_end_row(&reader->rows, reader->op, row.size, err);
+    return batch_builder_end_row(&reader->rows, reader->op, row.size, err) ||
+           endpoint_censor(endpoint, err);
 }
 
 bool reply_read(struct reply_reader *reader, struct str reply, struct str ops, struct error *err)
