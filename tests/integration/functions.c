@@ -53,6 +53,8 @@ TEST(a_mistake_is_named_even_in_a_function_that_nothing_calls)
         {"f: {" JS ", script: x => x, arguments: int8, returns: int8}", "1", "must be a list"},
         {"f: {" JS ", script: x => x, arguments: [int8], returns: int8}", "f(name)",
          "it takes (int8)"},
+        {"f: {" JS ", script: x => x, arguments: [int8], returns: int8}", "f(true)",
+         "it takes (int8)"},
         {"f: {" JS ", script: x => x, arguments: [int8], returns: int8}", "f(1, 2)",
          "it takes (int8)"},
     };

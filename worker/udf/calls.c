@@ -116,12 +116,15 @@ static bool refuse(const struct call *call, const struct udf *udf, struct error 
     return with_hint(err, "it takes (%s)", types);
 }
 
-/* As with built-in functions, a column is not silently turned into text or parsed from it. */
+/* As with built-in functions, only a literal is parsed, and nothing else changes its kind. */
 static bool may_convert(const struct expr *arg, const struct field *wanted)
 {
     bool wants_text = wanted->type == TYPE_UTF8 && !field_is_wide_decimal(wanted);
 
-    return arg->is_carried && (arg->literal == LITERAL_TEXT || expr_is_text(arg) == wants_text);
+    if (arg->literal == LITERAL_TEXT)
+        return true;
+    return arg->is_carried && expr_is_text(arg) == wants_text &&
+           (arg->type.type == TYPE_BOOL) == (wanted->type == TYPE_BOOL);
 }
 
 static bool plan_adapter(struct arena *arena, const struct expr *arg, const struct field *wanted,
