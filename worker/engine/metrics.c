@@ -7,15 +7,35 @@
 
 #define MAX_NAME_SIZE 128
 
-const int64_t series_bounds_us[SERIES_BOUNDS] = {
-    100,    500,    1000,    5000,    10000,   25000,    50000,    100000,
-    250000, 500000, 1000000, 2500000, 5000000, 10000000, 30000000,
+#define UNSET INT64_MIN /* the value of a new gauge */
+
+static const int64_t bounds_by_unit[][SERIES_BOUNDS] = {
+    [UNIT_NONE] = {1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 100000, 1000000},
+    [UNIT_MICROSECONDS] = {100, 1000, 5000, 10000, 25000, 50000, 100000, 250000, 500000, 1000000,
+                           2500000, 10000000, 60000000, 600000000, 3600000000},
+};
+
+struct series {
+    size_t id;
+    const struct metric_label *labels;
+    const int64_t *bounds;
+    _Atomic int64_t value;
+    _Atomic int64_t counts[SERIES_BOUNDS + 1];
+};
+
+struct family {
+    struct metric metric;
+    enum metric_unit unit;
+    struct series **series;
+    size_t count;
 };
 
 void metrics_init(struct metrics *metrics)
 {
     *metrics = (struct metrics){0};
     pthread_mutex_init(&metrics->lock, NULL);
+    metrics->unread = ARENA_NEW(&metrics->arena, struct series, 1);
+    metrics->unread->bounds = bounds_by_unit[UNIT_NONE];
 }
 
 void metrics_destroy(struct metrics *metrics)
@@ -114,11 +134,10 @@ static size_t count_labels(const struct metric_label *labels)
     return count;
 }
 
-static bool is_series_of(const struct series *series, const char *node,
-                         const struct metric_label *labels)
+static bool is_series_of(const struct series *series, const struct metric_label *labels)
 {
     size_t count = count_labels(labels);
-    bool is_same = text_equal(series->node, node) && count_labels(series->labels) == count;
+    bool is_same = count_labels(series->labels) == count;
 
     for (size_t i = 0; is_same && i < count; i++)
         is_same = text_equal(series->labels[i].name, labels[i].name) &&
@@ -126,50 +145,88 @@ static bool is_series_of(const struct series *series, const char *node,
     return is_same;
 }
 
-static struct series *new_series(struct arena *arena, const char *node,
-                                 const struct metric_label *labels)
+static const struct metric_label *copy_labels(struct arena *arena,
+                                              const struct metric_label *labels)
 {
-    struct series *series = ARENA_NEW(arena, struct series, 1);
     size_t count = count_labels(labels);
+    struct metric_label *copy = ARENA_NEW(arena, struct metric_label, count + 1);
 
-    series->node = arena_strdup(arena, node);
-    series->labels = ARENA_NEW(arena, struct metric_label, count + 1);
     for (size_t i = 0; i < count; i++)
-        series->labels[i] = (struct metric_label){arena_strdup(arena, labels[i].name),
-                                                  arena_strdup(arena, labels[i].value)};
-    return series;
+        copy[i] = (struct metric_label){arena_strdup(arena, labels[i].name),
+                                        arena_strdup(arena, labels[i].value)};
+    return copy;
 }
 
-static struct series *find_or_add(struct metrics *metrics, const char *node,
-                                  const struct metric *metric, const struct metric_label *labels)
+static struct series *find_or_add(struct metrics *metrics, const struct metric *metric,
+                                  enum metric_unit unit, const struct metric_label *labels)
 {
     struct family *family = find_family(metrics, metric->name);
     struct arena *arena = &metrics->arena;
 
     for (size_t i = 0; family && i < family->count; i++)
-        if (is_series_of(family->series[i], node, labels))
+        if (is_series_of(family->series[i], labels))
             return family->series[i];
     if (metrics->series_count++ == METRICS_MAX_SERIES)
         log_warn("there are %d series of metrics, so no more are kept", METRICS_MAX_SERIES);
     if (metrics->series_count > METRICS_MAX_SERIES)
-        return &metrics->unread;
+        return metrics->unread;
     if (!family) {
         family = ARENA_PUSH(arena, metrics->families, metrics->family_count);
-        family->metric = (struct metric){arena_strdup(arena, metric->name), metric->type,
-                                         arena_strdup(arena, metric->help)};
+        family->metric = *metric;
+        family->metric.name = arena_strdup(arena, metric->name);
+        family->metric.help = arena_strdup(arena, metric->help);
+        family->unit = unit;
     }
-    return *ARENA_PUSH(arena, family->series, family->count) = new_series(arena, node, labels);
+
+    struct series *series = ARENA_NEW(arena, struct series, 1);
+    series->id = metrics->series_count - 1;
+    series->labels = copy_labels(arena, labels);
+    series->bounds = bounds_by_unit[family->unit];
+    series->value = metric->type == METRIC_GAUGE ? UNSET : 0;
+    return *ARENA_PUSH(arena, family->series, family->count) = series;
+}
+
+struct series *metrics_series(struct metrics *metrics, const struct metric *metric,
+                              enum metric_unit unit, const struct metric_label *labels)
+{
+    pthread_mutex_lock(&metrics->lock);
+    struct series *series = find_or_add(metrics, metric, unit, labels);
+    pthread_mutex_unlock(&metrics->lock);
+    return series;
+}
+
+static bool has_label(const struct metric_label *labels, const char *name)
+{
+    for (; labels && labels->name; labels++)
+        if (text_equal(labels->name, name))
+            return true;
+    return false;
+}
+
+struct series *node_series_in(struct node *node, const struct metric *metric, enum metric_unit unit,
+                              const struct metric_label *labels)
+{
+    struct arena scratch = {0};
+    struct metric_label *all = NULL;
+    size_t count = 0;
+
+    for (const struct metric_label *label = METRIC_LABELS({"id", node->name}); label->name; label++)
+        if (!has_label(labels, label->name))
+            *ARENA_PUSH(&scratch, all, count) = *label;
+    for (; labels && labels->name; labels++)
+        *ARENA_PUSH(&scratch, all, count) = *labels;
+    *ARENA_PUSH(&scratch, all, count) = (struct metric_label){0};
+
+    struct series *series = metrics_series(&node->pipeline->metrics, metric, unit, all);
+    arena_free(&scratch);
+    return series;
 }
 
 struct series *node_series(struct node *node, const struct metric *metric,
                            const struct metric_label *labels)
 {
-    struct metrics *metrics = &node->pipeline->metrics;
-
-    pthread_mutex_lock(&metrics->lock);
-    struct series *series = find_or_add(metrics, node->name, metric, labels);
-    pthread_mutex_unlock(&metrics->lock);
-    return series;
+    return node_series_in(node, metric,
+                          metric->type == METRIC_HISTOGRAM ? UNIT_MICROSECONDS : UNIT_NONE, labels);
 }
 
 /* --- Values --- */
@@ -184,14 +241,57 @@ void series_set(struct series *gauge, int64_t value)
     atomic_store_explicit(&gauge->value, value, memory_order_relaxed);
 }
 
-void series_observe(struct series *histogram, int64_t microseconds)
+void series_observe(struct series *histogram, int64_t value)
 {
     size_t bucket = 0;
 
-    while (bucket < SERIES_BOUNDS && microseconds > series_bounds_us[bucket])
+    while (bucket < SERIES_BOUNDS && value > histogram->bounds[bucket])
         bucket++;
     atomic_fetch_add_explicit(&histogram->counts[bucket], 1, memory_order_relaxed);
-    series_add(histogram, microseconds);
+    series_add(histogram, value);
+}
+
+int64_t series_value(const struct series *series)
+{
+    return atomic_load_explicit(&series->value, memory_order_relaxed);
+}
+
+/* --- Reading --- */
+
+static struct family_reading read_family(const struct family *family, struct arena *arena)
+{
+    struct family_reading reading = {
+        .metric = family->metric,
+        .unit = family->unit,
+        .bounds = bounds_by_unit[family->unit],
+        .series = ARENA_NEW(arena, struct series_reading, family->count),
+    };
+
+    for (size_t i = 0; i < family->count; i++) {
+        const struct series *series = family->series[i];
+        struct series_reading now = {series->id, series->labels, .value = series_value(series)};
+
+        for (size_t j = 0; j < COUNT_OF(now.counts); j++)
+            now.counts[j] = atomic_load_explicit(&series->counts[j], memory_order_relaxed);
+        if (now.value != UNSET)
+            reading.series[reading.count++] = now;
+    }
+    return reading;
+}
+
+struct metrics_reading metrics_read(struct metrics *metrics, struct arena *arena)
+{
+    struct metrics_reading reading = {0};
+
+    pthread_mutex_lock(&metrics->lock);
+    for (size_t i = 0; i < metrics->family_count; i++) {
+        struct family_reading family = read_family(&metrics->families[i], arena);
+
+        if (family.count > 0)
+            *ARENA_PUSH(arena, reading.families, reading.count) = family;
+    }
+    pthread_mutex_unlock(&metrics->lock);
+    return reading;
 }
 
 void metrics_log(struct metrics *metrics)
@@ -206,8 +306,8 @@ void metrics_log(struct metrics *metrics)
             const struct series *series = family->series[j];
 
             buf_clear(&line);
-            prometheus_sample(&line, &family->metric, series->labels, series->value);
-            log_debug("node \"%s\": %.*s", series->node, (int)line.size - 1, line.data);
+            prometheus_sample(&line, &family->metric, series->labels + 1, series->value);
+            log_debug("node \"%s\": %.*s", series->labels->value, (int)line.size - 1, line.data);
         }
     }
     pthread_mutex_unlock(&metrics->lock);
