@@ -40,6 +40,21 @@ void prometheus_describe(struct buf *out, const struct metric *metric);
 void prometheus_sample(struct buf *out, const struct metric *metric,
                        const struct metric_label *labels, int64_t value);
 
+/* The sample is `value` with the point moved left by `decimals`, at most 18, and so is exact. */
+void prometheus_decimal(struct buf *out, const struct metric *metric,
+                        const struct metric_label *labels, int64_t value, int decimals);
+
+struct buckets {
+    const int64_t *bounds; /* inclusive, and rising */
+    const int64_t *counts; /* not cumulative; one more than bounds */
+    size_t bound_count;
+    int64_t sum;
+    int decimals; /* of the bounds and the sum */
+};
+
+void prometheus_buckets(struct buf *out, const struct metric *metric,
+                        const struct metric_label *labels, const struct buckets *buckets);
+
 /* Its buckets, sum and count, in seconds. */
 void prometheus_histogram(struct buf *out, const struct metric *metric,
                           const struct histogram *histogram);

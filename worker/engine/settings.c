@@ -35,6 +35,8 @@ static const struct option_def options[] = {
      .fallback = "false"},
     {OPTION(struct settings, state_backend, OPTION_BLOCK), "where state is kept",
      .block = state_config_options},
+    {OPTION(struct settings, open_telemetry_metrics, OPTION_BLOCK),
+     "where metrics are pushed, and how they are labelled", .block = metrics_config_options},
     {OPTION(struct settings, secrets, OPTION_DOC), "connections for secret_name, by name",
      .secret = true},
     {OPTION(struct settings, plugin, OPTION_DOC), "native plugins"},
@@ -88,7 +90,9 @@ bool settings_parse(struct arena *arena, const struct doc *tree,
     *settings =
         (struct settings){.tree = tree, .termination_log = doc_get_text(tree, "termination_log")};
     options_reset(options, settings);
-    if (!refuse_unsupported(tree, err) || !options_apply_all(groups, COUNT_OF(groups), tree, err))
+    if (!refuse_unsupported(tree, err) || !options_apply_all(groups, COUNT_OF(groups), tree, err) ||
+        !metrics_config_prepare(arena, &settings->open_telemetry_metrics,
+                                doc_get(tree, METRICS_CONFIG_KEY), err))
         return with_context(err, "settings");
 
     /* A mistake in a block is refused even if this pipeline has no use for the block. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/log.h"
+#include "common/metrics_config.h"
 #include "common/state/state.h"
 #include "worker/engine/node.h"
 
@@ -23,6 +24,7 @@ struct settings {
     enum drain_policy drain_policy;
     bool enforce_primary_keys, job_mode;
     struct state_config state_backend;
+    struct metrics_config open_telemetry_metrics;
     const struct doc *secrets, *plugin, *wasm_script;
 
     const struct doc *tree; /* all of them, with the connectors' blocks */
