@@ -7,6 +7,7 @@ const char cli_usage[] =
     "usage: runnel [run] [FILE] [OPTION...]    run a pipeline\n"
     "       runnel validate [FILE] [OPTION...] find its mistakes, and move no data\n"
     "       runnel check [FILE] [OPTION...]    validate it, and try its connections\n"
+    "       runnel schema [OPTION...]          print a JSON Schema of pipeline files\n"
     "       runnel state list | get KEY | set KEY JSON | clear KEY | clear --all\n"
     "                                          show or repair its stored positions\n"
     "\n"
@@ -15,6 +16,7 @@ const char cli_usage[] =
     "  --config NAME  read settings from NAME, NAME.yaml, NAME.yml or NAME.json\n"
     "                 (default: config); repeat it to lay one file over another\n"
     "  --file FILE    another way to give FILE, and for state the only one\n"
+    "  --explain      with validate, print the graph and each node's columns\n"
     "  --dry-run      the same as the validate command\n"
     "  --validate     the same, with a JSON report on stdout\n"
     "  --describe     print every node type and its keys, as JSON\n"
@@ -39,6 +41,7 @@ static bool parse_flag(const char *flag, struct arguments *arguments, struct err
 
     suggestion_offer(&suggestion, "--config");
     suggestion_offer(&suggestion, "--file");
+    suggestion_offer(&suggestion, "--explain");
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (text_equal(flag, flags[i].name)) {
             arguments->command = MAX(arguments->command, flags[i].command);
@@ -90,7 +93,7 @@ static bool set_pipeline(const char *name, struct arguments *arguments, struct e
     if (arguments->pipeline)
         return fail(err, "unexpected argument \"%s\" after the file \"%s\"", name,
                     arguments->pipeline) ||
-               with_hint(err, "the commands are run, validate, check and state");
+               with_hint(err, "the commands are run, validate, check, schema and state");
     arguments->pipeline = name;
     return true;
 }
@@ -99,9 +102,11 @@ static bool parse_words(const struct words *words, struct arguments *arguments, 
 {
     const char *verb = words->count > 0 ? words->items[0] : "";
     bool is_state = text_equal(verb, "state"), is_check = text_equal(verb, "check");
-    bool is_validate = text_equal(verb, "validate");
+    bool is_validate = text_equal(verb, "validate"), is_schema = text_equal(verb, "schema");
 
-    if ((is_state || is_check) && arguments->command != COMMAND_RUN)
+    if (arguments->explains && arguments->command != (is_validate ? COMMAND_RUN : COMMAND_PLAN))
+        return fail(err, "--explain is only for validate, without --validate");
+    if ((is_state || is_check || is_schema) && arguments->command != COMMAND_RUN)
         return fail(err, "%s takes neither --dry-run nor --validate", verb);
     if (is_state) {
         arguments->command = COMMAND_STATE;
@@ -110,6 +115,10 @@ static bool parse_words(const struct words *words, struct arguments *arguments, 
     }
     if (words->has_all)
         return fail(err, "--all is only for state clear");
+    if (is_schema) {
+        arguments->command = COMMAND_SCHEMA;
+        return (words->count == 1 && !arguments->pipeline) || fail(err, "schema takes no file");
+    }
     if (is_check || is_validate)
         arguments->command = MAX(arguments->command, is_check ? COMMAND_CHECK : COMMAND_PLAN);
     for (size_t i = is_check || is_validate || text_equal(verb, "run"); i < words->count; i++)
@@ -132,6 +141,8 @@ bool cli_parse(char *const *argv, struct arguments *arguments, struct error *err
             ok = set_pipeline(value, arguments, err);
         else if (text_equal(*argv, "--all"))
             words.has_all = true;
+        else if (text_equal(*argv, "--explain"))
+            arguments->explains = true;
         else if (**argv == '-')
             ok = parse_flag(*argv, arguments, err);
         else if (words.count < COUNT_OF(words.items))

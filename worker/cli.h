@@ -12,6 +12,7 @@ enum command {
     COMMAND_PLAN_REPORT, /* --validate */
     COMMAND_CHECK,
     COMMAND_STATE,
+    COMMAND_SCHEMA,
     COMMAND_HELP,
     COMMAND_VERSION,
     COMMAND_DESCRIBE,
@@ -22,6 +23,7 @@ struct arguments {
     const char *pipeline; /* or NULL */
     const char *configs[MAX_CONFIG_FILES];
     size_t config_count;
+    bool explains;
     struct state_command state;
 };
 

@@ -7,7 +7,9 @@
 #include "worker/connectors.h"
 #include "worker/describe.h"
 #include "worker/engine/engine.h"
+#include "worker/explain.h"
 #include "worker/http/endpoint.h"
+#include "worker/json_schema.h"
 #include "worker/plugin/plugins.h"
 #include "worker/report.h"
 #include "worker/udf/instance.h"
@@ -131,6 +133,8 @@ static bool plan(struct worker *worker, struct error *err)
 {
     if (!load(worker, err) || !pipeline_plan(&worker->pipeline, false, err))
         return false;
+    if (worker->arguments.explains)
+        explain(&worker->pipeline, stdout);
     log_info("%s is valid", worker->arguments.pipeline);
     return true;
 }
@@ -160,7 +164,9 @@ static bool print_descriptors(struct worker *worker, struct error *err)
 
     if (!load_settings(worker, &files, err))
         return false;
-    doc_write_json(&json, describe(&worker->arena, worker->plugins.types));
+    doc_write_json(&json, worker->arguments.command == COMMAND_SCHEMA
+                              ? json_schema(&worker->arena, worker->plugins.types)
+                              : describe(&worker->arena, worker->plugins.types));
     puts(buf_text(&json));
     buf_free(&json);
     return true;
@@ -185,6 +191,7 @@ int main(int argc, char **argv)
         puts("runnel " RUNNEL_VERSION);
         break;
     case COMMAND_DESCRIBE:
+    case COMMAND_SCHEMA:
         ok = print_descriptors(&worker, &err);
         break;
     case COMMAND_RUN:
