@@ -142,7 +142,7 @@ static bool configure(struct node *node, const struct settings *settings, bool i
     if (type->needs_primary_key && !node->options.primary_key)
         return fail(err, "\"primary_key\" is missing") ||
                with_hint(err, "add it to name the columns that identify an output row");
-    return !type->configure || type->configure(node, err);
+    return telemetry_configure(node, err) && (!type->configure || type->configure(node, err));
 }
 
 bool configure_node(struct node *node, const struct settings *settings, struct error *err)

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/random.h"
+#include "worker/engine/metrics.h"
 
 /* Fewer failures in a row than this are a hiccup, and only logged. */
 #define FAILURES_FOR_A_PROBLEM 3
@@ -86,12 +87,17 @@ bool control_await(struct control *control, struct error *err)
            fail(err, "interrupted");
 }
 
-struct error_text control_problem(struct control *control)
+struct error_text control_describe(struct control *control, const struct trouble *trouble)
 {
     pthread_mutex_lock(&control->lock);
-    struct error_text problem = control->struggling ? control->problem : (struct error_text){0};
+    struct error_text problem = trouble->struggling ? trouble->problem : (struct error_text){0};
     pthread_mutex_unlock(&control->lock);
     return problem;
+}
+
+struct error_text control_problem(struct control *control)
+{
+    return control_describe(control, &control->trouble);
 }
 
 static bool is_problem(const struct retry *retry)
@@ -103,8 +109,9 @@ static void note_problem(struct control *control, const struct retry *retry,
                          const struct error *err)
 {
     pthread_mutex_lock(&control->lock);
-    control->struggling += retry->failures == FAILURES_FOR_A_PROBLEM;
-    control->problem = error_format(err);
+    control->trouble.struggling += retry->failures == FAILURES_FOR_A_PROBLEM;
+    retry->trouble->struggling += retry->failures == FAILURES_FOR_A_PROBLEM;
+    control->trouble.problem = retry->trouble->problem = error_format(err);
     pthread_mutex_unlock(&control->lock);
     event_set(&control->problem_changed);
 }
@@ -113,7 +120,8 @@ void retry_end(struct control *control, struct retry *retry)
 {
     if (is_problem(retry)) {
         pthread_mutex_lock(&control->lock);
-        control->struggling--;
+        control->trouble.struggling--;
+        retry->trouble->struggling--;
         pthread_mutex_unlock(&control->lock);
         event_set(&control->problem_changed);
     }
@@ -126,8 +134,10 @@ bool retry_schedule(struct control *control, struct retry *retry, struct error *
         return false;
 
     int64_t backoff = backoff_delay(++retry->failures), delay = MAX(backoff, err->retry_after_ms);
-    if (retry->node)
+    if (retry->node) {
         error_blame(err, retry->node);
+        series_add(retry->trouble->retries, 1);
+    }
     if (is_problem(retry))
         note_problem(control, retry, err);
     log_warn("%s; retrying in %" PRId64 " ms", error_format(err).text, delay);

@@ -6,6 +6,13 @@
 #include "common/event.h"
 #include "common/state/state.h"
 
+/* What keeps failing, in one node or in all. The control's lock guards the last two. */
+struct trouble {
+    struct series *retries;    /* of a node */
+    size_t struggling;         /* how many operations keep failing */
+    struct error_text problem; /* the latest of their errors */
+};
+
 struct control {
     struct event draining; /* sources stop reading, and the next epoch is the last */
     struct event cancel;   /* everything stops now, with no further checkpoint */
@@ -29,8 +36,7 @@ struct control {
     pthread_mutex_t lock; /* guards the rest */
     bool has_failed;
     struct error error;
-    size_t struggling;         /* how many nodes keep failing */
-    struct error_text problem; /* the latest of their errors */
+    struct trouble trouble;
 };
 
 void control_init(struct control *control);
@@ -53,10 +59,12 @@ MUST_CHECK bool control_await(struct control *control, struct error *err);
 
 /* What a node keeps failing at, or no text if none does. */
 struct error_text control_problem(struct control *control);
+struct error_text control_describe(struct control *control, const struct trouble *trouble);
 
-/* A run of failures of one operation. Start with `{.node = NAME or NULL}`. */
+/* A run of failures of one operation. It starts zeroed, but for a node's first two. */
 struct retry {
     const char *node;
+    struct trouble *trouble;
     unsigned failures;
 };
 

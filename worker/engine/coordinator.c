@@ -6,6 +6,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "worker/engine/lease.h"
+#include "worker/engine/monitor.h"
 #include "worker/engine/reporter.h"
 #include "worker/engine/task.h"
 
@@ -87,6 +88,7 @@ static bool run_epoch(struct coordinator *co, bool is_last, struct error *err)
 {
     int64_t started_at = clock_now();
 
+    monitor_open_epoch(co->pipeline->monitor, co->ack_count);
     control_expect(co->control, co->ack_count);
     broadcast(co, MESSAGE_MARKER);
     if (!control_await(co->control, err))
@@ -94,10 +96,12 @@ static bool run_epoch(struct coordinator *co, bool is_last, struct error *err)
 
     /* Outside job mode a finished run leaves no position, so that the next one reads again. */
     bool has_finished = is_last && atomic_load(&co->control->sources_left) == 0;
+    int64_t acked_us = meter_clock();
     tally_epoch(co, started_at);
     if (!store_epoch(co, has_finished && !co->pipeline->settings->job_mode, err))
         return false;
     co->summary->has_finished = has_finished;
+    monitor_finish_epoch(co->pipeline->monitor, &co->record, acked_us);
     log_debug("epoch %" PRId64 " finished in %" PRId64 " ms", co->record.epoch,
               co->record.duration_ms);
     broadcast(co, MESSAGE_FINALIZER);
@@ -116,8 +120,10 @@ static bool run_epochs(struct coordinator *co, struct error *err)
 
         event_clear(&control->hurry);
         bool is_last = event_is_set(&control->draining) || atomic_load(&control->wants_replan);
-        if (!run_epoch(co, is_last, err))
+        if (!run_epoch(co, is_last, err)) {
+            monitor_fail_epoch(co->pipeline->monitor);
             return false;
+        }
         if (is_last)
             return true;
         if (event_wait_any(events, COUNT_OF(events), next) == &control->cancel)
@@ -134,7 +140,7 @@ static void start_tasks(struct coordinator *co)
         struct node *node = co->pipeline->nodes[i];
 
         task_init(&co->tasks[i], node);
-        co->ack_count += task_acknowledges(&co->tasks[i]);
+        co->ack_count += node_is_terminal(node);
         co->control->sources_left += node->type->role == ROLE_SOURCE;
     }
     control_expect(co->control, co->task_count);
@@ -150,6 +156,7 @@ static void run_tasks(struct coordinator *co)
     bool ok = control_await(co->control, &err);
     if (ok) {
         atomic_store(&co->summary->has_started, true);
+        monitor_set_tasks(co->pipeline->monitor, co->tasks, co->task_count);
         log_info("running \"%s\" from epoch %" PRId64, co->pipeline->settings->application_id,
                  co->record.epoch + 1);
         ok = run_epochs(co, &err);
@@ -169,6 +176,7 @@ static void run_tasks(struct coordinator *co)
     for (size_t i = 0; i < co->task_count; i++)
         task_join(&co->tasks[i]);
     progress_end();
+    monitor_set_tasks(co->pipeline->monitor, NULL, 0);
     for (size_t i = 0; i < co->task_count; i++)
         task_destroy(&co->tasks[i]);
     free(co->tasks);
@@ -217,7 +225,7 @@ void coordinator_run(struct pipeline *pipeline, struct run_summary *summary)
     if (!pipeline_plan(pipeline, true, &err) || !run_under_lease(&co, &err))
         control_abort(co.control, &err);
     reporter_stop(&reporter);
-    metrics_log(&pipeline->metrics);
+    monitor_end(pipeline->monitor);
     state_free(pipeline->state);
     pipeline->state = NULL;
 }

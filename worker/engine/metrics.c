@@ -7,7 +7,7 @@
 
 #define MAX_NAME_SIZE 128
 
-#define UNSET INT64_MIN /* the value of a new gauge */
+#define MAX_SUM (INT64_MAX / 2) /* of a histogram; years of lag on each batch get there */
 
 static const int64_t bounds_by_unit[][SERIES_BOUNDS] = {
     [UNIT_NONE] = {1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 100000, 1000000},
@@ -17,6 +17,7 @@ static const int64_t bounds_by_unit[][SERIES_BOUNDS] = {
 
 struct series {
     size_t id;
+    uint64_t hash; /* of its labels */
     const struct metric_label *labels;
     const int64_t *bounds;
     _Atomic int64_t value;
@@ -145,6 +146,15 @@ static bool is_series_of(const struct series *series, const struct metric_label 
     return is_same;
 }
 
+static uint64_t hash_labels(const struct metric_label *labels)
+{
+    uint64_t hash = 0;
+
+    for (; labels && labels->name; labels++)
+        hash = hash * 31 + text_hash(str_from(labels->value));
+    return hash;
+}
+
 static const struct metric_label *copy_labels(struct arena *arena,
                                               const struct metric_label *labels)
 {
@@ -162,9 +172,10 @@ static struct series *find_or_add(struct metrics *metrics, const struct metric *
 {
     struct family *family = find_family(metrics, metric->name);
     struct arena *arena = &metrics->arena;
+    uint64_t hash = hash_labels(labels);
 
     for (size_t i = 0; family && i < family->count; i++)
-        if (is_series_of(family->series[i], labels))
+        if (family->series[i]->hash == hash && is_series_of(family->series[i], labels))
             return family->series[i];
     if (metrics->series_count++ == METRICS_MAX_SERIES)
         log_warn("there are %d series of metrics, so no more are kept", METRICS_MAX_SERIES);
@@ -180,9 +191,10 @@ static struct series *find_or_add(struct metrics *metrics, const struct metric *
 
     struct series *series = ARENA_NEW(arena, struct series, 1);
     series->id = metrics->series_count - 1;
+    series->hash = hash;
     series->labels = copy_labels(arena, labels);
     series->bounds = bounds_by_unit[family->unit];
-    series->value = metric->type == METRIC_GAUGE ? UNSET : 0;
+    series->value = metric->type == METRIC_GAUGE ? SERIES_UNSET : 0;
     return *ARENA_PUSH(arena, family->series, family->count) = series;
 }
 
@@ -210,7 +222,7 @@ struct series *node_series_in(struct node *node, const struct metric *metric, en
     struct metric_label *all = NULL;
     size_t count = 0;
 
-    for (const struct metric_label *label = METRIC_LABELS({"id", node->name}); label->name; label++)
+    for (const struct metric_label *label = node->telemetry.labels; label && label->name; label++)
         if (!has_label(labels, label->name))
             *ARENA_PUSH(&scratch, all, count) = *label;
     for (; labels && labels->name; labels++)
@@ -241,10 +253,28 @@ void series_set(struct series *gauge, int64_t value)
     atomic_store_explicit(&gauge->value, value, memory_order_relaxed);
 }
 
+void series_raise(struct series *gauge, int64_t value)
+{
+    int64_t old = series_value(gauge);
+
+    while (old < value && !atomic_compare_exchange_weak(&gauge->value, &old, value))
+        ;
+}
+
+/* Its readers take that for a restart, and an overflow for nonsense. */
+static void start_over(struct series *histogram)
+{
+    series_set(histogram, 0);
+    for (size_t i = 0; i < COUNT_OF(histogram->counts); i++)
+        histogram->counts[i] = 0;
+}
+
 void series_observe(struct series *histogram, int64_t value)
 {
     size_t bucket = 0;
 
+    if (UNLIKELY(series_value(histogram) > MAX_SUM))
+        start_over(histogram);
     while (bucket < SERIES_BOUNDS && value > histogram->bounds[bucket])
         bucket++;
     atomic_fetch_add_explicit(&histogram->counts[bucket], 1, memory_order_relaxed);
@@ -273,7 +303,7 @@ static struct family_reading read_family(const struct family *family, struct are
 
         for (size_t j = 0; j < COUNT_OF(now.counts); j++)
             now.counts[j] = atomic_load_explicit(&series->counts[j], memory_order_relaxed);
-        if (now.value != UNSET)
+        if (now.value != SERIES_UNSET)
             reading.series[reading.count++] = now;
     }
     return reading;
@@ -283,6 +313,8 @@ struct metrics_reading metrics_read(struct metrics *metrics, struct arena *arena
 {
     struct metrics_reading reading = {0};
 
+    if (metrics->settle)
+        metrics->settle(metrics->context);
     pthread_mutex_lock(&metrics->lock);
     for (size_t i = 0; i < metrics->family_count; i++) {
         struct family_reading family = read_family(&metrics->families[i], arena);
@@ -292,24 +324,4 @@ struct metrics_reading metrics_read(struct metrics *metrics, struct arena *arena
     }
     pthread_mutex_unlock(&metrics->lock);
     return reading;
-}
-
-void metrics_log(struct metrics *metrics)
-{
-    struct buf line = BUF(16 * KIB);
-
-    pthread_mutex_lock(&metrics->lock);
-    for (size_t i = 0; i < metrics->family_count; i++) {
-        const struct family *family = &metrics->families[i];
-
-        for (size_t j = 0; j < family->count; j++) {
-            const struct series *series = family->series[j];
-
-            buf_clear(&line);
-            prometheus_sample(&line, &family->metric, series->labels + 1, series->value);
-            log_debug("node \"%s\": %.*s", series->labels->value, (int)line.size - 1, line.data);
-        }
-    }
-    pthread_mutex_unlock(&metrics->lock);
-    buf_free(&line);
 }

@@ -40,8 +40,12 @@ MUST_CHECK bool node_check_series(struct node *node, const struct metric *metric
 NEVER_NULL struct series *node_series_in(struct node *node, const struct metric *metric,
                                          enum metric_unit unit, const struct metric_label *labels);
 
+/* What a gauge starts as. While it is that, it is not exported. */
+#define SERIES_UNSET INT64_MIN
+
 void series_add(struct series *counter, int64_t amount);
 void series_set(struct series *gauge, int64_t value);
+void series_raise(struct series *gauge, int64_t value); /* unless it is higher already */
 void series_observe(struct series *histogram, int64_t value);
 int64_t series_value(const struct series *series);
 
@@ -71,13 +75,16 @@ struct metrics_reading {
 
 /*
  * Every series as it is now, in `arena`. Its texts last as long as `metrics`. Safe on any thread,
- * also while the nodes are planned anew. A gauge that has never been set is left out.
+ * also while the nodes are planned anew.
  */
 struct metrics_reading metrics_read(struct metrics *metrics, struct arena *arena);
 
 /* --- The engine's own --- */
 
 struct metrics {
+    void (*settle)(void *context); /* if set, brings series up to date for a reading */
+    void *context;
+
     pthread_mutex_t lock; /* guards the rest, but not the values */
     struct arena arena;
     struct family *families;
@@ -93,6 +100,3 @@ NEVER_NULL struct series *metrics_series(struct metrics *metrics, const struct m
                                          enum metric_unit unit, const struct metric_label *labels);
 
 MUST_CHECK bool metrics_check_label(const char *name, const char *value, struct error *err);
-
-/* A line for each series, at the debug level. */
-void metrics_log(struct metrics *metrics);

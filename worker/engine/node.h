@@ -184,6 +184,12 @@ struct place node_place(const struct node *node, const char *key);
 /* The `self` of lane 0, which is planned first. What lanes share there needs a lock. */
 void *node_first_lane(const struct node *node);
 
+/* Whether rows and markers end here: in a sink, or in a dynamic table that is filled. */
+bool node_is_terminal(const struct node *node);
+
+/* That of the rows that stand for the node: those that it emits or, if it is terminal, takes. */
+const struct field *node_shown_schema(const struct node *node);
+
 /* Whether the pipeline is in job mode, where every source must end. */
 bool node_is_job(const struct node *node);
 

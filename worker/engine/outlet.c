@@ -30,15 +30,23 @@ void outlet_destroy(struct outlet *outlet)
         event_destroy(&outlet->filled);
 }
 
-static bool push(const struct edge *edge, size_t lane, enum message_kind kind, struct batch *batch,
+static bool push(struct outlet *outlet, const struct edge *edge, size_t lane, struct batch *batch,
                  struct error *err)
 {
-    struct message message = {kind, edge->input, .batch = batch ? batch_retain(batch) : NULL};
+    struct message message = {MESSAGE_BATCH, edge->input, .batch = batch_retain(batch)};
+    struct queue *inbox = &edge->reader->lanes[lane]->task->inbox;
 
-    return queue_push(&edge->reader->lanes[lane]->task->inbox, message) || fail(err, "interrupted");
+    if (queue_offer(inbox, message))
+        return true;
+
+    enum activity before = meter_switch(outlet->meter, ACTIVITY_BLOCKED);
+    bool ok = queue_push(inbox, message);
+    meter_switch(outlet->meter, before);
+    return ok || fail(err, "interrupted");
 }
 
-static bool deal(const struct edge *edge, const struct batch *batch, struct error *err)
+static bool deal(struct outlet *outlet, const struct edge *edge, const struct batch *batch,
+                 struct error *err)
 {
     const struct node *reader = edge->reader;
     size_t rows = batch_rows(batch);
@@ -54,7 +62,7 @@ static bool deal(const struct edge *edge, const struct batch *batch, struct erro
             chosen[row] = lanes[row] == lane;
 
         struct batch *share = batch_select(batch, chosen);
-        ok = push(edge, lane, MESSAGE_BATCH, share, err);
+        ok = push(outlet, edge, lane, share, err);
         batch_release(share);
     }
     free(chosen);
@@ -62,28 +70,33 @@ static bool deal(const struct edge *edge, const struct batch *batch, struct erro
     return ok;
 }
 
-static bool fill(const struct node *table, struct event *filled, struct batch *batch,
+static bool fill(struct outlet *outlet, const struct node *table, struct batch *batch,
                  struct error *err)
 {
+    struct event *filled = &outlet->filled;
     struct message message = {MESSAGE_BATCH, .batch = batch_retain(batch), .done = filled};
     const struct event *events[] = {filled, table->cancel};
 
     event_clear(filled);
-    return (queue_push(&table->task->inbox, message) &&
-            event_wait_any(events, COUNT_OF(events), NEVER) == filled) ||
-           fail(err, "interrupted");
+    enum activity before = meter_switch(outlet->meter, ACTIVITY_BLOCKED);
+    bool ok = queue_push(&table->task->inbox, message) &&
+              event_wait_any(events, COUNT_OF(events), NEVER) == filled;
+    meter_switch(outlet->meter, before);
+    return ok || fail(err, "interrupted");
 }
 
 static bool deliver(struct outlet *outlet, struct batch *batch, struct error *err)
 {
+    if (outlet->is_output)
+        meter_output(outlet->meter, batch, 0);
     for (size_t i = 0; i < outlet->table_count; i++)
-        if (!fill(outlet->edges[i].reader, &outlet->filled, batch, err))
+        if (!fill(outlet, outlet->edges[i].reader, batch, err))
             return false;
     for (size_t i = outlet->table_count; i < outlet->edge_count; i++) {
         const struct edge *edge = &outlet->edges[i];
 
-        if (edge->reader->route.count > 0 ? !deal(edge, batch, err)
-                                          : !push(edge, 0, MESSAGE_BATCH, batch, err))
+        if (edge->reader->route.count > 0 ? !deal(outlet, edge, batch, err)
+                                          : !push(outlet, edge, 0, batch, err))
             return false;
     }
     return true;
@@ -101,10 +114,14 @@ bool outlet_send(struct outlet *outlet, struct batch *batch, struct error *err)
 
 bool outlet_send_marker(struct outlet *outlet, struct error *err)
 {
-    for (size_t i = 0; i < outlet->edge_count; i++)
-        for (size_t lane = 0; lane < outlet->edges[i].reader->lane_count; lane++)
-            if (!push(&outlet->edges[i], lane, MESSAGE_MARKER, NULL, err))
-                return false;
+    for (size_t i = 0; i < outlet->edge_count; i++) {
+        const struct node *reader = outlet->edges[i].reader;
+
+        for (size_t lane = 0; lane < reader->lane_count; lane++)
+            if (!queue_push(&reader->lanes[lane]->task->inbox,
+                            (struct message){.kind = MESSAGE_MARKER}))
+                return fail(err, "interrupted");
+    }
     return true;
 }
 

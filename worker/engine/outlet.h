@@ -1,7 +1,7 @@
 /* Where a node's batches and markers go. It belongs to that node's thread. */
 #pragma once
 
-#include "worker/engine/node.h"
+#include "worker/engine/meter.h"
 #include "worker/engine/queue.h"
 
 /* One input of a reader, in all of its lanes. */
@@ -11,6 +11,9 @@ struct edge {
 };
 
 struct outlet {
+    struct lane_meter *meter;
+    bool is_output; /* and not the way out for dead letters */
+
     struct edge *edges;
     size_t edge_count;
 
@@ -24,7 +27,7 @@ struct outlet {
     size_t held_count;
 };
 
-/* A zeroed outlet has no readers. */
+/* An outlet starts with no readers. */
 void outlet_connect(struct outlet *outlet, struct arena *arena, const struct node *reader,
                     size_t input);
 void outlet_destroy(struct outlet *outlet);

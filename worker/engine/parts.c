@@ -24,6 +24,7 @@ struct node *part_add(struct node *owner, const struct node_type *type, const ch
         .self = arena_alloc(&owner->arena, type->size),
         .cancel = owner->cancel,
         .options = {.primary_key = owner->options.primary_key,
+                    .telemetry = owner->options.telemetry,
                     .parallelism = 1,
                     .on_error = owner->options.on_error},
         .lane_count = 1,

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "worker/engine/configure.h"
 #include "worker/engine/lanes.h"
+#include "worker/engine/monitor.h"
 #include "worker/engine/parts.h"
 #include "worker/engine/rejects.h"
 
@@ -16,6 +17,16 @@ struct place node_place(const struct node *node, const char *key)
 void *node_first_lane(const struct node *node)
 {
     return node->lane == 0 ? node->self : node->lanes[0]->self;
+}
+
+bool node_is_terminal(const struct node *node)
+{
+    return node->type->role == ROLE_SINK || (node->input_count > 0 && spec_is_table(node->spec));
+}
+
+const struct field *node_shown_schema(const struct node *node)
+{
+    return node_is_terminal(node) ? node->inputs[0]->schema : node->schema;
 }
 
 bool node_is_job(const struct node *node)
@@ -123,7 +134,10 @@ bool pipeline_init(struct pipeline *pipeline, struct pipeline_spec *spec,
     *pipeline = (struct pipeline){.settings = settings, .spec = spec, .types = types};
     control_init(&pipeline->control);
     metrics_init(&pipeline->metrics);
-    return build_nodes(pipeline, err);
+    if (!build_nodes(pipeline, err))
+        return false;
+    pipeline->monitor = monitor_new(pipeline);
+    return true;
 }
 
 static void destroy_nodes(struct pipeline *pipeline)
@@ -145,6 +159,7 @@ static void destroy_nodes(struct pipeline *pipeline)
 void pipeline_destroy(struct pipeline *pipeline)
 {
     destroy_nodes(pipeline);
+    monitor_free(pipeline->monitor);
     metrics_destroy(&pipeline->metrics);
     control_destroy(&pipeline->control);
 }
@@ -186,7 +201,7 @@ static bool resolve_key(struct node *node, struct error *err)
 
 static bool plan_node(struct node *node, bool patient, struct error *err)
 {
-    struct retry retry = {.node = node->name};
+    struct retry retry = {.node = node->name, .trouble = &node_meter(node)->trouble};
     bool is_sink = node->type->role == ROLE_SINK;
 
     if (is_sink) {
@@ -206,7 +221,10 @@ bool pipeline_plan(struct pipeline *pipeline, bool patient, struct error *err)
     for (size_t i = 0; i < pipeline->node_count; i++)
         if (!plan_node(pipeline->nodes[i], patient, err))
             return spec_blame(pipeline->nodes[i]->spec, err);
-    return lanes_route(pipeline, err);
+    if (!lanes_route(pipeline, err))
+        return false;
+    monitor_planned(pipeline->monitor);
+    return true;
 }
 
 static bool check_nodes(struct pipeline *pipeline, struct error *err)

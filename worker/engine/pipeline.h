@@ -13,6 +13,7 @@ struct pipeline {
     size_t node_count;
     struct control control;
     struct metrics metrics;
+    struct monitor *monitor;
     struct state_store *state; /* while it runs */
     const struct lease *lease; /* while its nodes do */
 };

@@ -44,25 +44,47 @@ static bool has_room(const struct queue *queue, const struct batch *batch)
            (queue->batches < queue->max_batches && queue->bytes + batch->bytes <= QUEUE_MAX_BYTES);
 }
 
+static bool put(struct queue *queue, struct message message)
+{
+    if (queue->is_closed || !has_room(queue, message.batch))
+        return false;
+    assert(queue->count < queue->capacity);
+    queue->ring[(queue->head + queue->count++) % queue->capacity] = message;
+    queue->batches += message.batch != NULL;
+    queue->bytes += message.batch ? message.batch->bytes : 0;
+    pthread_cond_signal(&queue->has_message);
+    return true;
+}
+
 bool queue_push(struct queue *queue, struct message message)
 {
-    pthread_mutex_lock(&queue->lock);
-    while (!queue->is_closed && !has_room(queue, message.batch))
-        pthread_cond_wait(&queue->has_room, &queue->lock);
+    bool accepted;
 
-    bool accepted = !queue->is_closed;
-    if (accepted) {
-        assert(queue->count < queue->capacity);
-        queue->ring[(queue->head + queue->count++) % queue->capacity] = message;
-        queue->batches += message.batch != NULL;
-        queue->bytes += message.batch ? message.batch->bytes : 0;
-        pthread_cond_signal(&queue->has_message);
-    }
+    pthread_mutex_lock(&queue->lock);
+    while (!(accepted = put(queue, message)) && !queue->is_closed)
+        pthread_cond_wait(&queue->has_room, &queue->lock);
     pthread_mutex_unlock(&queue->lock);
 
     if (!accepted)
         batch_release(message.batch);
     return accepted;
+}
+
+bool queue_offer(struct queue *queue, struct message message)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool accepted = put(queue, message);
+    pthread_mutex_unlock(&queue->lock);
+    return accepted;
+}
+
+double queue_fullness(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    double by_count = (double)queue->batches / (double)queue->max_batches;
+    double by_size = (double)queue->bytes / QUEUE_MAX_BYTES;
+    pthread_mutex_unlock(&queue->lock);
+    return MIN(MAX(by_count, by_size), 1);
 }
 
 /* False once the deadline has passed. */

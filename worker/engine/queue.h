@@ -44,6 +44,12 @@ void queue_destroy(struct queue *queue);
 /* Waits for room; an empty queue takes a batch of any size. A closed one drops the message. */
 bool queue_push(struct queue *queue, struct message message);
 
+/* The same, unless it would have to wait or drop it. Then the message stays the caller's. */
+bool queue_offer(struct queue *queue, struct message message);
+
+/* From 0 to 1, by whichever of its two bounds is nearer. */
+double queue_fullness(struct queue *queue);
+
 /* Waits until `deadline`. A closed queue gives MESSAGE_STOP, ahead of whatever it holds. */
 struct message queue_pop(struct queue *queue, int64_t deadline);
 

@@ -136,6 +136,7 @@ bool node_reject(struct node *node, const char *position, struct str payload, st
     node = node->task->node; /* a part's owner */
     if (err->class != ERROR_BAD_ROW || node->options.on_error == ON_ERROR_FAIL)
         return false;
+    series_add(node->task->meter.shared->rejected, 1);
     if (++rejects->count <= LOGGED_PER_EPOCH)
         log_warn("node \"%s\": a row is %s: %s%s%s", node->name, fate(node), position,
                  position[0] ? ": " : "", cause.message);
@@ -143,6 +144,7 @@ bool node_reject(struct node *node, const char *position, struct str payload, st
         return true;
     if (!add_letter(node, position, payload, &cause, err))
         return false;
+    series_add(node->task->meter.shared->letters, 1);
     task_flush_soon(node->task);
     return !batch_builder_is_full(&rejects->letters) || rejects_flush(rejects, err);
 }
@@ -185,4 +187,5 @@ void node_count_dropped(struct node *node, size_t rows, const char *why)
     if (rows > 0 && rejects->count < LOGGED_PER_EPOCH)
         log_warn("node \"%s\" left out %zu %s", node->name, rows, why);
     rejects->count += (int64_t)rows;
+    series_add(node->task->meter.shared->rejected, (int64_t)rows);
 }

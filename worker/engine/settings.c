@@ -1,7 +1,18 @@
 #include "worker/engine/settings.h"
 
+#include <arpa/inet.h>
+
 #include "common/clock.h"
 #include "worker/engine/configure.h"
+
+static const struct option_def inspect_options[] = {
+    {OPTION(struct inspect_settings, records_per_topology_node, OPTION_INT),
+     "the most rows that are sampled from a node in each period", .fallback = "15", .min = 1,
+     .max = 10000},
+    {OPTION(struct inspect_settings, refresh_in_secs, OPTION_INT), "the length of that period",
+     .fallback = "30", .min = 1, .max = SECONDS_PER_DAY},
+    {0},
+};
 
 static const struct option_def options[] = {
     {OPTION(struct settings, application_id, OPTION_TEXT), "the namespace of the pipeline's state",
@@ -33,6 +44,20 @@ static const struct option_def options[] = {
      .fallback = "false"},
     {OPTION(struct settings, job_mode, OPTION_BOOL), "run once, and remember having finished",
      .fallback = "false"},
+    {OPTION(struct settings, live_data_inspect_enabled, OPTION_BOOL),
+     "sample each node's rows, for inspect", .fallback = "true"},
+    {OPTION(struct settings, live_data_inspect, OPTION_BLOCK), "how many are sampled",
+     .block = inspect_options},
+    {OPTION(struct settings, admin_api_address, OPTION_TEXT),
+     "the IP address of the admin server, or * for all", .fallback = "127.0.0.1"},
+    {OPTION(struct settings, admin_api_port, OPTION_INT),
+     "its port; if that is busy or 0, it takes a free one", .fallback = "3000", .max = UINT16_MAX},
+    {OPTION(struct settings, admin_api_token, OPTION_TEXT),
+     "what its clients must show; without one, rows are served only on loopback", .secret = true},
+    {OPTION(struct settings, metrics_address, OPTION_TEXT),
+     "the IP address of a listener for /metrics alone, or * for all", .fallback = "*"},
+    {OPTION(struct settings, metrics_port, OPTION_INT), "its port; 0 for no such listener",
+     .fallback = "0", .max = UINT16_MAX},
     {OPTION(struct settings, state_backend, OPTION_BLOCK), "where state is kept",
      .block = state_config_options},
     {OPTION(struct settings, open_telemetry_metrics, OPTION_BLOCK),
@@ -78,6 +103,16 @@ static bool refuse_unsupported(const struct doc *tree, struct error *err)
            with_hint(err, "plugins drain with the other nodes, within shutdown_budget_secs");
 }
 
+static bool check_address(const struct doc *tree, const char *key, const char *address,
+                          struct error *err)
+{
+    struct in6_addr parsed;
+
+    return text_equal(address, "*") || inet_pton(AF_INET, address, &parsed) == 1 ||
+           inet_pton(AF_INET6, address, &parsed) == 1 ||
+           fail_at(err, doc_get(tree, key)->place, "\"%s\" must be an IP address or *", key);
+}
+
 bool settings_parse(struct arena *arena, const struct doc *tree,
                     const struct node_type *const *types, struct settings *settings,
                     struct error *err)
@@ -91,6 +126,8 @@ bool settings_parse(struct arena *arena, const struct doc *tree,
         (struct settings){.tree = tree, .termination_log = doc_get_text(tree, "termination_log")};
     options_reset(options, settings);
     if (!refuse_unsupported(tree, err) || !options_apply_all(groups, COUNT_OF(groups), tree, err) ||
+        !check_address(tree, "admin_api_address", settings->admin_api_address, err) ||
+        !check_address(tree, "metrics_address", settings->metrics_address, err) ||
         !metrics_config_prepare(arena, &settings->open_telemetry_metrics,
                                 doc_get(tree, METRICS_CONFIG_KEY), err))
         return with_context(err, "settings");

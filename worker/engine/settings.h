@@ -15,6 +15,10 @@ enum drain_policy {
     DRAIN_FAST,
 };
 
+struct inspect_settings {
+    int64_t records_per_topology_node, refresh_in_secs;
+};
+
 struct settings {
     const char *application_id, *worker_id;
     const char *pipeline_definition_location, *termination_log;
@@ -23,6 +27,10 @@ struct settings {
     int64_t checkpoint_interval_sec, shutdown_budget_secs, num_records_before_stop;
     enum drain_policy drain_policy;
     bool enforce_primary_keys, job_mode;
+    const char *admin_api_address, *admin_api_token, *metrics_address;
+    int64_t admin_api_port, metrics_port;
+    bool live_data_inspect_enabled;
+    struct inspect_settings live_data_inspect;
     struct state_config state_backend;
     struct metrics_config open_telemetry_metrics;
     const struct doc *secrets, *plugin, *wasm_script;

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/thread.h"
+#include "worker/engine/monitor.h"
 #include "worker/engine/parts.h"
 
 static bool is_source(const struct task *task)
@@ -13,11 +14,6 @@ static bool is_source(const struct task *task)
 static bool is_sink(const struct task *task)
 {
     return task->node->type->role == ROLE_SINK;
-}
-
-bool task_acknowledges(const struct task *task)
-{
-    return is_sink(task) || (spec_is_table(task->node->spec) && task->node->input_count > 0);
 }
 
 static void init_batching(struct task *task)
@@ -62,9 +58,13 @@ void task_init(struct task *task, struct node *node)
         .control = &node->pipeline->control,
         .flush_at = NEVER,
         .wake_at = NEVER,
-        .read_retry.node = node->name,
-        .retry.node = node->name,
+        .outlet = {.meter = &task->meter, .is_output = true},
+        .rejects.outlet.meter = &task->meter,
+        .meter = {.node = node, .shared = node_meter(node)},
+        .lag = LAG_UNKNOWN,
+        .retry = {.node = node->name, .trouble = &node_meter(node)->trouble},
     };
+    task->read_retry = task->retry;
     node->task = task;
     for (size_t i = 0; i < node->part_count; i++)
         node->parts[i]->task = task;
@@ -97,7 +97,6 @@ void task_destroy(struct task *task)
 
 bool node_emit(struct node *node, struct batch *batch, struct error *err)
 {
-    telemetry_observe(&node->task->node->telemetry, batch);
     return outlet_send(&node->task->outlet, batch, err);
 }
 
@@ -141,12 +140,21 @@ void node_replan(struct node *node)
 
 /* --- Batches --- */
 
+static bool wait_to_retry(struct task *task, struct error *err)
+{
+    enum activity before = meter_switch(&task->meter, ACTIVITY_IDLE);
+    bool ok = retry_wait(task->control, &task->retry, err);
+
+    meter_switch(&task->meter, before);
+    return ok;
+}
+
 /* Calls `open`, `resume` or `finalize`. */
 static bool call(struct task *task, bool (*callback)(struct node *, struct error *),
                  struct error *err)
 {
     while (callback && !callback(task->node, err))
-        if (!retry_wait(task->control, &task->retry, err))
+        if (!wait_to_retry(task, err))
             return false;
     retry_end(task->control, &task->retry);
     return true;
@@ -179,7 +187,7 @@ static bool process_or_isolate(struct task *task, size_t input, struct batch *ba
     size_t rows = batch_rows(batch);
     bool ok;
 
-    while (!(ok = attempt(task, input, batch, err)) && retry_wait(task->control, &task->retry, err))
+    while (!(ok = attempt(task, input, batch, err)) && wait_to_retry(task, err))
         ;
     retry_end(task->control, &task->retry);
     if (ok || err->class != ERROR_BAD_ROW || node->options.on_error == ON_ERROR_FAIL)
@@ -212,15 +220,16 @@ static void check_limits(struct task *task, int64_t rows)
 
 static bool process(struct task *task, size_t input, struct batch *batch, struct error *err)
 {
+    int64_t rejected = task->rejects.count;
+
     if (task->node->type->process ? !process_or_isolate(task, input, batch, err)
                                   : !node_emit(task->node, batch, err))
         return false;
     task->rows_seen += (int64_t)batch_rows(batch);
-    if (is_sink(task)) {
-        telemetry_observe(&task->node->telemetry, batch);
-        if (!task->node->type->is_side_output)
-            check_limits(task, (int64_t)batch_rows(batch));
-    }
+    if (node_is_terminal(task->node))
+        meter_output(&task->meter, batch, task->rejects.count - rejected);
+    if (is_sink(task) && !task->node->type->is_side_output)
+        check_limits(task, (int64_t)batch_rows(batch));
     return call(task, task->node->type->resume, err);
 }
 
@@ -319,24 +328,29 @@ static bool on_marker(struct task *task, struct error *err)
     if (++task->markers < task->writers)
         return true;
     task->markers = 0;
+
+    int64_t arrived_us = meter_marker(&task->meter);
     if (!flush_pending(task, err))
         return false;
 
     checkpoint_reset(&task->checkpoint);
     while (node->type->mark && !node->type->mark(node, &task->checkpoint, err)) {
-        if (!retry_wait(task->control, &task->retry, err))
+        if (!wait_to_retry(task, err))
             return false;
         checkpoint_reset(&task->checkpoint);
     }
     retry_end(task->control, &task->retry);
     task->checkpoint.rows_seen = task->rows_seen;
+    task->meter.has_worked |= task->rows_seen > 0 && node_is_terminal(node);
     task->rows_seen = 0;
-    telemetry_report(&node->telemetry, node->name);
+    task->lag = task->checkpoint.lag;
     if (!rejects_mark(&task->rejects, node, &task->checkpoint.rows_rejected, err))
         return false;
 
-    if (task_acknowledges(task))
+    if (node_is_terminal(node)) {
+        meter_ack(&task->meter, arrived_us);
         control_report(task->control);
+    }
     return outlet_send_marker(&task->outlet, err);
 }
 
@@ -352,6 +366,8 @@ static bool on_message(struct task *task, struct message message, struct error *
 {
     bool ok = true;
 
+    if (message.batch)
+        meter_input(&task->meter, message.batch);
     if (message.kind == MESSAGE_BATCH)
         ok = on_batch(task, message.input, message.batch, err);
     else if (message.kind == MESSAGE_MARKER)
@@ -364,6 +380,16 @@ static bool on_message(struct task *task, struct message message, struct error *
     return ok;
 }
 
+static bool take_turn(struct task *task, struct message message, struct error *err)
+{
+    meter_switch(&task->meter, ACTIVITY_BUSY);
+    bool ok = on_message(task, message, err) && call(task, task->node->type->resume, err) &&
+              (!may_read(task) || clock_now() < task->read_at || read_source(task, err)) &&
+              (clock_now() < task->flush_at || flush_pending(task, err));
+    meter_end_turn(&task->meter);
+    return ok;
+}
+
 static bool serve(struct task *task, struct error *err)
 {
     /* The first message is the first marker, which comes once every node is open. */
@@ -373,9 +399,7 @@ static bool serve(struct task *task, struct error *err)
     task->is_reading = is_source(task);
 
     while (message.kind != MESSAGE_STOP) {
-        if (!on_message(task, message, err) || !call(task, task->node->type->resume, err) ||
-            (may_read(task) && clock_now() >= task->read_at && !read_source(task, err)) ||
-            (clock_now() >= task->flush_at && !flush_pending(task, err)))
+        if (!take_turn(task, message, err))
             return false;
 
         int64_t read_at = task->is_idle ? MAX(task->wake_at, task->read_at) : task->read_at;

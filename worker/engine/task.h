@@ -18,6 +18,8 @@ struct task {
     struct outlet outlet;
     struct rejects rejects;
     struct progress progress;
+    struct lane_meter meter;
+    _Atomic int64_t lag; /* as of the last marker */
 
     /* The thread writes it at a marker; the coordinator reads it once the acks are in. */
     struct checkpoint checkpoint;
@@ -50,6 +52,3 @@ void task_flush_soon(struct task *task);
 
 /* In `process`: what the node has emitted so far is not taken back if the call then fails. */
 MUST_CHECK bool task_let_stand(struct task *task, struct error *err);
-
-/* Whether markers end here, so that an epoch waits for it: in a sink, or a table that is filled. */
-bool task_acknowledges(const struct task *task);

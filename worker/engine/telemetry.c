@@ -1,11 +1,11 @@
 #include "worker/engine/telemetry.h"
 
-#include <inttypes.h>
-
-#include "common/log.h"
+#include "common/http.h"
 #include "worker/engine/metrics.h"
 #include "worker/engine/node.h"
-#include "worker/formats/calendar.h"
+
+/* The year 10000. Times are held to this, so that no sum or difference of them overflows. */
+#define MAX_TIME_MS 253402300800000
 
 struct written {
     const struct doc *labels;
@@ -31,82 +31,142 @@ static const struct option_def options[] = {
     {0},
 };
 
-static bool plan_labels(struct node *node, const struct doc *labels, struct error *err)
-{
-    struct buf json = BUF(64 * KIB);
+/* --- Labels --- */
 
+/* The keys that say what a node works on, and the labels that they become. */
+static const struct {
+    const char *key, *label;
+} subjects[] = {
+    {"topic", "topic"}, {"table", "table"}, {"table_name", "table"},  {"agg_table", "table"},
+    {"url", "url"},     {"path", "path"},   {"language", "language"}, {"backend_type", "type"},
+};
+
+/* Past a URL's origin there may be a password or a token. */
+static const char *without_secrets(struct arena *arena, const char *label, const char *text)
+{
+    struct http_url url;
+    struct error err;
+
+    if (http_url_parse(arena, text, &url, &err))
+        return url.origin;
+    return text_equal(label, "url") || (strstr(text, "://") && strchr(text, '@')) ? NULL : text;
+}
+
+static const char *find_subject(struct node *node, const char *key, const char *label)
+{
+    const struct option_def *def = options_find(node->type->options, key);
+    const char *text = NULL;
+
+    if (!def || def->secret)
+        return NULL;
+
+    const void *value = (const char *)node->self + def->offset;
+    if (def->type == OPTION_CHOICE && (def->fallback || doc_get(node->spec->body, key)))
+        text = def->choices[*(const int *)value];
+    else if (def->type == OPTION_TEXT && doc_get(node->spec->body, key)) /* not from a secret */
+        text = *(const char *const *)value;
+    return text ? without_secrets(&node->arena, label, text) : NULL;
+}
+
+static void add_label(struct node *node, size_t *count, const char *name, const char *value)
+{
+    char *copy = arena_strndup(&node->arena, value, strnlen(value, LABEL_MAX_SIZE));
+
+    text_make_printable(copy);
+    *ARENA_PUSH(&node->arena, node->telemetry.labels, *count) = (struct metric_label){name, copy};
+}
+
+static void set_labels(struct node *node, const struct doc *written)
+{
+    size_t count = 0;
+
+    add_label(node, &count, "id", node->name);
+    add_label(node, &count, "topology_node_type", role_names[node->type->role]);
+    add_label(node, &count, "operator_type", node->type->name);
+    for (size_t i = 0; i < COUNT_OF(subjects); i++) {
+        const char *subject = find_subject(node, subjects[i].key, subjects[i].label);
+
+        if (subject) {
+            add_label(node, &count, subjects[i].label, subject);
+            break;
+        }
+    }
+    for (size_t i = 0; i < doc_count(written); i++)
+        add_label(node, &count, written->entries[i].key, doc_text(written->entries[i].value));
+    *ARENA_PUSH(&node->arena, node->telemetry.labels, count) = (struct metric_label){0};
+}
+
+static bool check_labels(const struct doc *labels, struct error *err)
+{
     if (labels && (labels->kind != DOC_MAP || labels->count > LABELS_MAX))
         return fail_at(err, labels->place, "\"labels\" must be a map of at most %d", LABELS_MAX);
     for (size_t i = 0; i < doc_count(labels); i++)
         if (!metrics_check_label(labels->entries[i].key, doc_text(labels->entries[i].value), err))
             return with_place(err, labels->entries[i].place);
-    if (labels)
-        doc_write_json(&json, labels);
-    node->telemetry.labels = arena_strdup(&node->arena, labels ? buf_text(&json) : "{}");
-    buf_free(&json);
     return true;
 }
 
-static bool plan_event_time(struct node *node, const struct event_time *written, struct error *err)
+static bool blame(const struct node *node, struct error *err)
 {
-    struct telemetry *telemetry = &node->telemetry;
+    return with_context(err, "telemetry") || with_place(err, node_place(node, "telemetry"));
+}
 
-    telemetry->column = field_find(node->schema, str_from(written->column));
+bool telemetry_configure(struct node *node, struct error *err)
+{
+    struct written written = {.event_time.unit = NO_UNIT};
+
+    if (!options_apply(options, &written, node->options.telemetry, err) ||
+        !check_labels(written.labels, err))
+        return blame(node, err);
+    set_labels(node, written.labels);
+    node->telemetry.column_name = written.event_time.column;
+    node->telemetry.unit = written.event_time.unit;
+    return true;
+}
+
+/* --- Event time --- */
+
+static bool find_event_time(struct telemetry *telemetry, const struct field *schema,
+                            struct error *err)
+{
+    telemetry->column = field_find(schema, str_from(telemetry->column_name));
     if (telemetry->column == NO_FIELD)
-        return fail(err, "there is no column \"%s\"", written->column);
+        return fail(err, "there is no column \"%s\"", telemetry->column_name);
 
-    const struct field *field = telemetry->time = &node->schema->children[telemetry->column];
-    telemetry->scale = field->type == TYPE_TIMESTAMP ? field->scale : 3 * written->unit;
+    const struct field *field = telemetry->time = &schema->children[telemetry->column];
+    telemetry->scale = field->type == TYPE_TIMESTAMP ? field->scale : 3 * telemetry->unit;
     if (field->type == TYPE_TIMESTAMP)
         return true;
     if (field->type < TYPE_INT8 || field->type > TYPE_UINT64)
         return fail(err, "the column \"%s\" is %s, not a timestamp or an integer", field->name,
                     field_type_name(field).text);
-    return written->unit != NO_UNIT ||
+    return telemetry->unit != NO_UNIT ||
            fail(err, "the column \"%s\" is an integer, so it needs a \"unit\"", field->name);
 }
 
 bool telemetry_plan(struct node *node, struct error *err)
 {
-    struct written written = {.event_time.unit = NO_UNIT};
-
-    if (!node->options.telemetry ||
-        (options_apply(options, &written, node->options.telemetry, err) &&
-         plan_labels(node, written.labels, err) &&
-         (!written.event_time.column || plan_event_time(node, &written.event_time, err))))
-        return true;
-    return with_context(err, "telemetry") || with_place(err, node_place(node, "telemetry"));
+    return !node->telemetry.column_name ||
+           find_event_time(&node->telemetry, node_shown_schema(node), err) || blame(node, err);
 }
 
-void telemetry_observe(struct telemetry *telemetry, const struct batch *batch)
+bool telemetry_find_newest(const struct telemetry *telemetry, const struct batch *batch,
+                           int64_t *ms)
 {
-    telemetry->rows += (int64_t)batch_rows(batch);
     if (!telemetry->time)
-        return;
+        return false;
 
     const struct ArrowArray *times = batch_column(batch, telemetry->column);
-    for (size_t row = 0; row < batch_rows(batch); row++) {
-        if (array_is_null(times, row))
-            continue;
-        int64_t time = array_int(telemetry->time, times, row);
-        if (!telemetry->has_newest || time > telemetry->newest)
-            telemetry->newest = time;
-        telemetry->has_newest = true;
-    }
-}
+    int64_t newest = INT64_MIN;
+    for (size_t row = 0; row < batch_rows(batch); row++)
+        if (!array_is_null(times, row))
+            newest = MAX(newest, array_int(telemetry->time, times, row));
+    if (newest == INT64_MIN)
+        return false;
 
-void telemetry_report(struct telemetry *telemetry, const char *node)
-{
-    struct buf newest = BUF(128);
-
-    if (telemetry->has_newest) {
-        buf_add_text(&newest, ", up to the event time ");
-        timestamp_format(&newest, telemetry->newest, telemetry->scale);
-    }
-    if (telemetry->labels && telemetry->rows > 0)
-        log_info("node \"%s\" %s: %" PRId64 " rows%s", node, telemetry->labels, telemetry->rows,
-                 buf_text(&newest));
-    telemetry->rows = 0;
-    telemetry->has_newest = false;
-    buf_free(&newest);
+    for (int scale = telemetry->scale; scale > 3; scale -= 3)
+        newest /= 1000;
+    newest = MIN(MAX(newest, -MAX_TIME_MS), MAX_TIME_MS) * (telemetry->scale == 0 ? 1000 : 1);
+    *ms = MIN(MAX(newest, -MAX_TIME_MS), MAX_TIME_MS);
+    return true;
 }

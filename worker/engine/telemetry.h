@@ -1,4 +1,4 @@
-/* A node's `telemetry`: its labels, and how far its rows have got in event time. */
+/* A node's `telemetry`: the labels of its metrics, and where its rows have their event time. */
 #pragma once
 
 #include "common/doc.h"
@@ -6,24 +6,22 @@
 
 struct node;
 
-/* Zeroed for a node that has no such key. It belongs to the node's thread. */
 struct telemetry {
-    const char *labels;       /* as a JSON object */
-    const struct field *time; /* the event time's column, or NULL */
+    struct metric_label *labels; /* those of every series of the node */
+
+    const char *column_name; /* of the event time, or NULL */
+    int unit;
+
+    /* From planning on. */
+    const struct field *time;
     size_t column;
     int scale; /* digits after the seconds' point, in that column */
-
-    /* Since the last report. */
-    int64_t rows;
-    bool has_newest;
-    int64_t newest;
 };
 
-/* Once the node has its schema. */
+/* Once the node has its options, and once it has its schema. */
+MUST_CHECK bool telemetry_configure(struct node *node, struct error *err);
 MUST_CHECK bool telemetry_plan(struct node *node, struct error *err);
 
-/* Takes in rows that the node emits or, if it is a sink, has written. */
-void telemetry_observe(struct telemetry *telemetry, const struct batch *batch);
-
-/* At a marker: logs a line if there have been rows. */
-void telemetry_report(struct telemetry *telemetry, const char *node);
+/* The batch's newest event time, in milliseconds since 1970. False if it has none. */
+bool telemetry_find_newest(const struct telemetry *telemetry, const struct batch *batch,
+                           int64_t *ms);

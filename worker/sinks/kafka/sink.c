@@ -1,4 +1,5 @@
 /* Writes each row as a message of one Kafka topic, in JSON or in Avro with a schema registry. */
+#include "worker/engine/meter.h"
 #include "worker/formats/avro/client.h"
 #include "worker/sinks/kafka/delivery.h"
 #include "worker/sinks/kafka/topic.h"
@@ -22,6 +23,7 @@ struct kafka {
     struct kafka_config config;
     struct registry_config registry;
     struct delivery delivery;
+    struct series *send_latency;
 };
 
 static bool kafka_configure(struct node *node, struct error *err)
@@ -106,9 +108,12 @@ static bool prepare(struct kafka *kafka, bool is_trial, struct error *err)
 
 static bool kafka_open(struct node *node, struct error *err)
 {
+    static const struct metric latency = {"kafka_producer.batch_send_latency", METRIC_HISTOGRAM,
+                                          "The time to encode a batch and have it confirmed."};
     struct kafka *kafka = node->self;
     struct delivery *delivery = &kafka->delivery;
 
+    kafka->send_latency = node_series(node, &latency, NULL);
     if (!prepare(kafka, false, err))
         return false;
     delivery->topic = rd_kafka_topic_new(delivery->client, kafka->topic.name, NULL);
@@ -122,8 +127,14 @@ static bool kafka_check(struct node *node, struct error *err)
 
 static bool kafka_process(struct node *node, size_t input, struct batch *batch, struct error *err)
 {
+    struct kafka *kafka = node->self;
+    int64_t started_us = meter_clock();
+
     (void)input;
-    return delivery_send(&((struct kafka *)node->self)->delivery, batch, err);
+    if (!delivery_send(&kafka->delivery, batch, err))
+        return false;
+    series_observe(kafka->send_latency, meter_clock() - started_us);
+    return true;
 }
 
 /* Nothing is in flight, but an idle client's events must not pile up. */

@@ -4,6 +4,7 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "worker/engine/metrics.h"
 #include "worker/sources/kafka/starts.h"
 
 #define COMMIT_WAIT_MS 1000
@@ -122,6 +123,18 @@ bool partitions_skip_gap(struct partitions *partitions, int32_t partition, bool 
 
 /* --- Storing positions, and handing partitions on --- */
 
+static void show_lag(const struct partitions *partitions, int32_t partition, int64_t lag)
+{
+    static const struct metric metric = {"kafka_consumer_messages_lag", METRIC_GAUGE,
+                                         "Messages beyond the partition's last checkpoint."};
+    char number[16];
+
+    snprintf(number, sizeof(number), "%d", partition);
+    series_set(
+        node_series(partitions->consumer->node, &metric, METRIC_LABELS({"partition", number})),
+        lag);
+}
+
 static bool stop_reading_others(struct partitions *partitions, struct error *err)
 {
     offset_list *leaving = rd_kafka_topic_partition_list_new(0);
@@ -164,6 +177,7 @@ bool partitions_mark(struct partitions *partitions, struct checkpoint *checkpoin
                                        &high);
         knows_lag &= high >= 0;
         lag += MAX(high - next, 0);
+        show_lag(partitions, i, high >= 0 ? MAX(high - next, 0) : SERIES_UNSET);
     }
     if (knows_lag)
         checkpoint_set_lag(checkpoint, lag);
@@ -211,6 +225,7 @@ void partitions_finalize(struct partitions *partitions)
         if (partitions->is_committing && partitions->claims_are_current)
             collect_commit(partitions, COMMIT_WAIT_MS);
         partitions->all[i].state = PARTITION_ELSEWHERE;
+        show_lag(partitions, i, SERIES_UNSET);
         partitions->claims_are_current = false;
     }
 }
