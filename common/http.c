@@ -111,6 +111,8 @@ void http_end(struct http_client *client)
 bool http_send(struct http_client *client, const struct http_request *request,
                struct http_response *response, struct error *err)
 {
+    if (request->stand_in.answer)
+        return request->stand_in.answer(request->stand_in.context, request, response, err);
     if (!http_begin(client, request, response, err))
         return false;
 

@@ -17,6 +17,16 @@ struct http_tls {
     bool skip_verify;
 };
 
+struct http_request;
+struct http_response;
+
+/* Takes the place of a server. `answer` does the work of http_send(), and may run on any thread. */
+struct http_stand_in {
+    bool (*answer)(void *context, const struct http_request *request,
+                   struct http_response *response, struct error *err);
+    void *context;
+};
+
 struct http_request {
     const char *method; /* NULL means GET */
     const char *url;
@@ -26,6 +36,8 @@ struct http_request {
     const char *s3_region;       /* those two are an S3 key instead, which signs the request */
     struct http_tls tls;
     bool connect_only; /* stop after the TCP and TLS handshakes; the status is then 0 */
+
+    struct http_stand_in stand_in; /* if set, http_send() and a pool send nothing */
 
     int64_t timeout_ms;      /* for the whole exchange; 0 means none */
     int64_t idle_timeout_ms; /* between two pieces of the reply; 0 means none */

@@ -81,6 +81,15 @@ static void begin(struct http_pool *pool, struct http_call *call)
     pool->transfers = transfer;
 }
 
+static void ask_stand_in(struct http_pool *pool, struct http_call *call)
+{
+    const struct http_stand_in *stand_in = &call->request.stand_in;
+    bool ok = stand_in->answer(stand_in->context, &call->request, &call->response, &call->err);
+
+    pool->held += call->response.body.size;
+    announce(pool, call, ok);
+}
+
 static void begin_queued(struct http_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
@@ -91,7 +100,7 @@ static void begin_queued(struct http_pool *pool)
 
     for (struct http_call *next; call; call = next) {
         next = call->next;
-        begin(pool, call);
+        (call->request.stand_in.answer ? ask_stand_in : begin)(pool, call);
     }
 }
 

@@ -7,6 +7,7 @@ const char cli_usage[] =
     "usage: runnel [run] [FILE] [OPTION...]    run a pipeline\n"
     "       runnel validate [FILE] [OPTION...] find its mistakes, and move no data\n"
     "       runnel check [FILE] [OPTION...]    validate it, and try its connections\n"
+    "       runnel test [FILE...] [OPTION...]  run its cases, which NAME.test.yaml holds\n"
     "       runnel schema [OPTION...]          print a JSON Schema of pipeline files\n"
     "       runnel state list | get KEY | set KEY JSON | clear KEY | clear --all\n"
     "                                          show or repair its stored positions\n"
@@ -17,6 +18,7 @@ const char cli_usage[] =
     "                 (default: config); repeat it to lay one file over another\n"
     "  --file FILE    another way to give FILE, and for state the only one\n"
     "  --explain      with validate, print the graph and each node's columns\n"
+    "  --case TEXT    with test, run only the cases that have TEXT in their name\n"
     "  --dry-run      the same as the validate command\n"
     "  --validate     the same, with a JSON report on stdout\n"
     "  --describe     print every node type and its keys, as JSON\n"
@@ -42,6 +44,7 @@ static bool parse_flag(const char *flag, struct arguments *arguments, struct err
     suggestion_offer(&suggestion, "--config");
     suggestion_offer(&suggestion, "--file");
     suggestion_offer(&suggestion, "--explain");
+    suggestion_offer(&suggestion, "--case");
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (text_equal(flag, flags[i].name)) {
             arguments->command = MAX(arguments->command, flags[i].command);
@@ -93,8 +96,26 @@ static bool set_pipeline(const char *name, struct arguments *arguments, struct e
     if (arguments->pipeline)
         return fail(err, "unexpected argument \"%s\" after the file \"%s\"", name,
                     arguments->pipeline) ||
-               with_hint(err, "the commands are run, validate, check, schema and state");
+               with_hint(err, "the commands are run, validate, check, test, schema and state");
     arguments->pipeline = name;
+    return true;
+}
+
+static bool add_test_file(const char *name, struct arguments *arguments, struct error *err)
+{
+    if (!name[0])
+        return fail(err, "the file's name is empty");
+    if (arguments->test_file_count == MAX_TEST_FILES)
+        return fail(err, "test takes at most %d files", MAX_TEST_FILES);
+    arguments->test_files[arguments->test_file_count++] = name;
+    return true;
+}
+
+static bool set_case(const char *text, struct arguments *arguments, struct error *err)
+{
+    if (!text[0] || arguments->test_case)
+        return fail(err, "--case needs a part of a case's name, and can be given only once");
+    arguments->test_case = text;
     return true;
 }
 
@@ -103,10 +124,13 @@ static bool parse_words(const struct words *words, struct arguments *arguments, 
     const char *verb = words->count > 0 ? words->items[0] : "";
     bool is_state = text_equal(verb, "state"), is_check = text_equal(verb, "check");
     bool is_validate = text_equal(verb, "validate"), is_schema = text_equal(verb, "schema");
+    bool is_test = text_equal(verb, "test");
 
     if (arguments->explains && arguments->command != (is_validate ? COMMAND_RUN : COMMAND_PLAN))
         return fail(err, "--explain is only for validate, without --validate");
-    if ((is_state || is_check || is_schema) && arguments->command != COMMAND_RUN)
+    if (arguments->test_case && !is_test)
+        return fail(err, "--case is only for test");
+    if ((is_state || is_check || is_schema || is_test) && arguments->command != COMMAND_RUN)
         return fail(err, "%s takes neither --dry-run nor --validate", verb);
     if (is_state) {
         arguments->command = COMMAND_STATE;
@@ -115,6 +139,10 @@ static bool parse_words(const struct words *words, struct arguments *arguments, 
     }
     if (words->has_all)
         return fail(err, "--all is only for state clear");
+    if (is_test) {
+        arguments->command = COMMAND_TEST;
+        return !arguments->pipeline || add_test_file(arguments->pipeline, arguments, err);
+    }
     if (is_schema) {
         arguments->command = COMMAND_SCHEMA;
         return (words->count == 1 && !arguments->pipeline) || fail(err, "schema takes no file");
@@ -139,12 +167,16 @@ bool cli_parse(char *const *argv, struct arguments *arguments, struct error *err
             ok = add_config(value, arguments, err);
         else if (take_option(&argv, "--file", &value))
             ok = set_pipeline(value, arguments, err);
+        else if (take_option(&argv, "--case", &value))
+            ok = set_case(value, arguments, err);
         else if (text_equal(*argv, "--all"))
             words.has_all = true;
         else if (text_equal(*argv, "--explain"))
             arguments->explains = true;
         else if (**argv == '-')
             ok = parse_flag(*argv, arguments, err);
+        else if (words.count > 0 && text_equal(words.items[0], "test"))
+            ok = add_test_file(*argv, arguments, err);
         else if (words.count < COUNT_OF(words.items))
             words.items[words.count++] = *argv;
     }

@@ -4,6 +4,7 @@
 #include "common/state/command.h"
 
 #define MAX_CONFIG_FILES 8
+#define MAX_TEST_FILES   4096
 
 /* Where several are asked for, the one listed later here wins. */
 enum command {
@@ -13,6 +14,7 @@ enum command {
     COMMAND_CHECK,
     COMMAND_STATE,
     COMMAND_SCHEMA,
+    COMMAND_TEST,
     COMMAND_HELP,
     COMMAND_VERSION,
     COMMAND_DESCRIBE,
@@ -24,6 +26,9 @@ struct arguments {
     const char *configs[MAX_CONFIG_FILES];
     size_t config_count;
     bool explains;
+    const char *test_files[MAX_TEST_FILES];
+    size_t test_file_count;
+    const char *test_case; /* or NULL */
     struct state_command state;
 };
 

@@ -12,6 +12,7 @@
 #include "worker/json_schema.h"
 #include "worker/plugin/plugins.h"
 #include "worker/report.h"
+#include "worker/trial/command.h"
 #include "worker/udf/instance.h"
 
 /* Read by jemalloc, whose default is to keep freed pages for ten seconds: 40 MB under load. */
@@ -47,6 +48,8 @@ static bool load_config_files(struct worker *worker, struct doc **tree, struct e
 
 static enum log_level default_log_level(const struct worker *worker)
 {
+    if (worker->arguments.command == COMMAND_TEST)
+        return LOG_LEVEL_ERROR;
     return worker->arguments.command == COMMAND_PLAN_REPORT ? LOG_LEVEL_WARN : LOG_LEVEL_INFO;
 }
 
@@ -157,6 +160,20 @@ static bool check(struct worker *worker, struct error *err)
     return true;
 }
 
+static bool test(struct worker *worker, struct error *err)
+{
+    struct arguments *arguments = &worker->arguments;
+    struct trial_setup setup = {.plugins = &worker->plugins};
+
+    if (!load_settings(worker, &setup.config, err))
+        return false;
+    if (arguments->test_file_count == 0)
+        arguments->test_files[arguments->test_file_count++] =
+            worker->settings.pipeline_definition_location;
+    return trial_command(&setup, arguments->test_files, arguments->test_file_count,
+                         arguments->test_case, err);
+}
+
 static bool print_descriptors(struct worker *worker, struct error *err)
 {
     struct buf json = BUF(16 * MIB);
@@ -201,6 +218,9 @@ int main(int argc, char **argv)
         ok = load_files(&worker, &err) &&
              state_command_run(&worker.settings.state_backend, worker.settings.application_id,
                                &worker.arguments.state, stdout, &err);
+        break;
+    case COMMAND_TEST:
+        ok = test(&worker, &err);
         break;
     case COMMAND_CHECK:
         ok = check(&worker, &err);

@@ -1,6 +1,7 @@
 /* A pipeline's nodes: configured, linked and planned, but not running. engine.h runs them. */
 #pragma once
 
+#include "common/http.h"
 #include "worker/engine/control.h"
 #include "worker/engine/metrics.h"
 #include "worker/engine/settings.h"
@@ -16,6 +17,8 @@ struct pipeline {
     struct monitor *monitor;
     struct state_store *state; /* while it runs */
     const struct lease *lease; /* while its nodes do */
+
+    struct http_stand_in http_stand_in; /* in `runnel test`: answers for every endpoint */
 };
 
 /*

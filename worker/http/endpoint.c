@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "worker/engine/pipeline.h"
 #include "worker/formats/json_encode.h"
 
 #define EXCERPT_SIZE 200
@@ -37,6 +38,7 @@ struct http_request endpoint_request(const struct endpoint *endpoint, struct str
         .url = endpoint->url,
         .headers = endpoint->lines,
         .body = body,
+        .stand_in = endpoint->node->pipeline->http_stand_in,
         .timeout_ms = endpoint->operator_timeout_sec * 1000,
         .on_data = endpoint->keeps_replies ? NULL : discard,
     };

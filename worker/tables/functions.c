@@ -122,6 +122,21 @@ static bool get_rows(struct kernel_call *call, struct error *err)
     return ok;
 }
 
+/* A test gives few rows. */
+static bool get_given(struct kernel_call *call, size_t row, struct error *err)
+{
+    const struct use *use = call->context;
+    const struct table *table = use->answers->table;
+
+    (void)err;
+    for (size_t i = 0; i < batch_rows(table->given_rows); i++)
+        if (str_equal(array_str(table->given_keys, i), kernel_str(call, 0, row))) {
+            column_add_rows(call->result, batch_column(table->given_rows, use->column), i, 1);
+            return true;
+        }
+    return kernel_give_null(call);
+}
+
 /* --- Translating --- */
 
 static bool check_literal(const struct call *call, size_t arg, const char *what, struct error *err)
@@ -200,6 +215,21 @@ static bool want_column(struct use *use, const char *name, struct arena *arena, 
     return true;
 }
 
+static bool translate_get_given(struct call *call, struct use *use, const struct expr *key,
+                                struct expr *result, struct error *err)
+{
+    static const struct kernel kernel = {.row = get_given, .is_volatile = true};
+    const struct field *schema = use->answers->table->given_rows->schema;
+
+    use->column = field_find(schema, str_from(call->args[2].text));
+    if (use->column == NO_FIELD)
+        return fail(err, "the test gives the table \"%s\" no column \"%s\"", call->args[0].text,
+                    call->args[2].text) ||
+               with_hint(err, "add it to a row under \"given\", or under \"schemas\"");
+    return kernel_make(call->translator, &kernel, &schema->children[use->column], use, key, 1,
+                       result, err);
+}
+
 static bool translate_get(struct call *call, struct expr *result, struct error *err)
 {
     static const struct kernel kernel = {
@@ -208,8 +238,11 @@ static bool translate_get(struct call *call, struct expr *result, struct error *
     struct use *use = new_use(call, err);
     struct expr key;
 
-    return use && convert_key(call, false, &key, err) && check_literal(call, 2, "column", err) &&
-           want_column(use, call->args[2].text, &reader->node->arena, err) &&
+    if (!use || !convert_key(call, false, &key, err) || !check_literal(call, 2, "column", err))
+        return false;
+    if (use->answers->table->given_rows)
+        return translate_get_given(call, use, &key, result, err);
+    return want_column(use, call->args[2].text, &reader->node->arena, err) &&
            kernel_make(call->translator, &kernel, &use->answers->columns[use->column].type, use,
                        &key, 1, result, err);
 }

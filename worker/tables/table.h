@@ -18,6 +18,10 @@ struct table {
     struct keyset *keys;
     pthread_rwlock_t lock;
 
+    /* In `runnel test`: the keys that it starts with and, if it plays Postgres, a row for each. */
+    const struct ArrowArray *given_keys;
+    const struct batch *given_rows;
+
     _Atomic int64_t fills; /* how often values have been added, for caches to notice */
 
     struct sql_statement *statement;

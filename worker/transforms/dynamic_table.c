@@ -155,11 +155,6 @@ static bool prepare(struct table *table, bool dry_run, struct error *err)
     return remote_prepare(&table->remote, table->sql != NULL, dry_run, err);
 }
 
-static bool table_open(struct node *node, struct error *err)
-{
-    return prepare(node->self, false, err);
-}
-
 static bool table_check(struct node *node, struct error *err)
 {
     struct table *table = node->self;
@@ -188,6 +183,14 @@ static bool fill_memory(struct table *table, const struct ArrowArray *values, st
         pthread_rwlock_unlock(&table->lock);
     }
     return true;
+}
+
+static bool table_open(struct node *node, struct error *err)
+{
+    struct table *table = node->self;
+
+    return prepare(table, false, err) &&
+           (!table->given_keys || fill_memory(table, table->given_keys, err));
 }
 
 /* Values that went in before a bad one stay, as they would go in again without it. */
