@@ -92,7 +92,9 @@ static bool load_files(struct worker *worker, struct error *err)
     }
     return plugins_read_pipeline(&worker->plugins, arena, arguments->pipeline, &worker->spec,
                                  err) &&
-           apply_settings(worker, doc_merge(arena, files, worker->spec.settings), err);
+           apply_settings(worker, doc_merge(arena, files, worker->spec.settings), err) &&
+           metrics_config_guard(&worker->settings.open_telemetry_metrics, worker->spec.settings,
+                                err);
 }
 
 static bool load(struct worker *worker, struct error *err)
