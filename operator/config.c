@@ -1,6 +1,7 @@
 #include "operator/config.h"
 
 #include "common/clock.h"
+#include "common/metrics_config.h"
 
 const char *const pull_policies[] = {"IfNotPresent", "Always", "Never", NULL};
 
@@ -35,6 +36,8 @@ static const struct option_def worker_options[] = {
      "the cpu and memory of each resourceSize; without it, pods request nothing"},
     {OPTION(struct worker_config, pod_defaults, OPTION_DOC),
      "what every pod gets, in the form of a Pipeline's spec.pod"},
+    {OPTION(struct worker_config, open_telemetry_metrics, OPTION_DOC),
+     "every worker's block of that name, which no Pipeline can then set", .secret = true},
     {OPTION(struct worker_config, pod_policy, OPTION_BLOCK),
      "a block that says what a Pipeline's spec.pod may ask for", .block = policy_options},
     {OPTION(struct worker_config, plugins, OPTION_BLOCK),
@@ -161,6 +164,20 @@ static bool check_pod_defaults(const struct doc *defaults, struct error *err)
     return options_apply(keys, &unread, defaults, err) || with_context(err, "worker: pod_defaults");
 }
 
+/* A mistake here would stop every worker. */
+static bool check_metrics(const struct doc *block, struct error *err)
+{
+    struct metrics_config config = {0};
+    struct arena arena = {0};
+
+    options_reset(metrics_config_options, &config);
+    bool ok = (options_apply(metrics_config_options, &config, block, err) ||
+               with_context(err, METRICS_CONFIG_KEY)) &&
+              metrics_config_prepare(&arena, &config, block, err);
+    arena_free(&arena);
+    return ok || with_context(err, "worker");
+}
+
 bool operator_config_read(const struct doc *settings, struct operator_config *config,
                           struct error *err)
 {
@@ -182,5 +199,6 @@ bool operator_config_read(const struct doc *settings, struct operator_config *co
            check_names("image_pull_secrets", config->worker.image_pull_secrets, err) &&
            check_policy(&config->worker.pod_policy, err) &&
            check_plugins(&config->worker.plugins, err) &&
+           check_metrics(config->worker.open_telemetry_metrics, err) &&
            check_pod_defaults(config->worker.pod_defaults, err);
 }

@@ -26,6 +26,7 @@ struct worker_config {
     const struct doc *image_pull_secrets; /* a list of names, or NULL */
     const struct doc *sizes;              /* a map from resourceSize to cpu and memory, or NULL */
     const struct doc *pod_defaults;       /* shaped like a Pipeline's `spec.pod`, or NULL */
+    const struct doc *open_telemetry_metrics; /* the workers' block of that name, or NULL */
     struct pod_policy pod_policy;
     struct plugins_config plugins;
 };

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/metrics_config.h"
 #include "common/settings.h"
 #include "common/spec.h"
 #include "operator/kube/key.h"
@@ -173,20 +174,39 @@ static bool check_functions(struct arena *arena, const struct doc *functions, st
     return true;
 }
 
+static bool refuse_reserved(const char *key, struct error *err)
+{
+    return fail(err, "configOverride cannot set \"%s\"", key) ||
+           with_hint(err, "remove it, since that is the operator's to decide");
+}
+
 static bool check_overrides(struct arena *arena, const struct doc *overrides, struct error *err)
 {
-    static const char *const reserved[] = {"application_id",  "worker_id",     "job_mode",
-                                           "plugin",          "state_backend", "secrets",
-                                           "termination_log", "wasm"};
+    static const char *const reserved[] = {
+        "application_id",    "worker_id",      "job_mode",        "plugin",
+        "state_backend",     "secrets",        "termination_log", "wasm",
+        "admin_api_address", "admin_api_port", "admin_api_token", "metrics_address",
+        "metrics_port"};
 
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (doc_find(overrides, reserved[i]))
-            return fail(err, "configOverride cannot set \"%s\"", reserved[i]) ||
-                   with_hint(err, "remove it, since that is the operator's to decide");
+            return refuse_reserved(reserved[i], err);
+    if (doc_find(doc_get(overrides, METRICS_CONFIG_KEY), "headers"))
+        return fail(err, "\"configOverride." METRICS_CONFIG_KEY ".headers\" is a credential") ||
+               with_hint(err, "push to a collector of your own that adds them");
     if (doc_find(overrides, "http_secret_value"))
         return fail(err, "\"configOverride.http_secret_value\" is a credential") ||
                with_hint(err, USE_A_SECRET);
     return check_no_credentials(arena, "configOverride", "", overrides, err);
+}
+
+/* What a platform collects, it may bill by, so a tenant can neither divert nor trim nor retag it.
+ */
+static bool check_metrics(const struct pipeline *pipeline, const struct worker_config *worker,
+                          struct error *err)
+{
+    return !worker->open_telemetry_metrics || !doc_find(pipeline->overrides, METRICS_CONFIG_KEY) ||
+           refuse_reserved(METRICS_CONFIG_KEY, err);
 }
 
 static bool check_size(const struct pipeline *pipeline, const struct doc *sizes, struct error *err)
@@ -255,7 +275,7 @@ bool pipeline_validate(struct arena *arena, const struct pipeline *pipeline,
             return spec_blame(spec.nodes[i], err);
     return check_functions(arena, doc_get(pipeline->definition, "functions"), err) &&
            check_overrides(arena, pipeline->overrides, err) &&
-           check_size(pipeline, worker->sizes, err) &&
+           check_metrics(pipeline, worker, err) && check_size(pipeline, worker->sizes, err) &&
            policy_check(&worker->pod_policy, pipeline->pod, err);
 }
 

@@ -11,11 +11,13 @@ static struct doc *worker_settings(struct arena *arena, const struct pipeline *p
     struct doc *plugin = plugins_settings(arena, &config->worker.plugins);
     const char *job_mode = pipeline->job_mode ? "true" : "false";
     const char *log_format = config->log_format == LOG_FORMAT_JSON ? "json" : "text";
+    const char *port = arena_printf(arena, "%d", WORKER_METRICS_PORT);
 
     doc_add(arena, state, "backend_type", doc_string(arena, "Postgres"));
     doc_add(arena, settings, "application_id", doc_string(arena, pipeline->identity));
     doc_add(arena, settings, "job_mode", doc_scalar(arena, DOC_BOOL, str_from(job_mode)));
     doc_add(arena, settings, "log_format", doc_string(arena, log_format));
+    doc_add(arena, settings, "metrics_port", doc_scalar(arena, DOC_NUMBER, str_from(port)));
     doc_add(arena, settings, "state_backend", state);
     if (plugin)
         doc_add(arena, settings, "plugin", plugin);

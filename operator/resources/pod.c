@@ -47,16 +47,19 @@ static cJSON *container(const struct pipeline *pipeline, const struct worker_con
                         STRING(MOUNT_PATH "/" FILE_SECRETS));
     cJSON *mount = OBJECT({"name", STRING("config")}, {"mountPath", STRING(MOUNT_PATH)},
                           {"readOnly", BOOLEAN(true)});
+    cJSON *port =
+        OBJECT({"name", STRING("metrics")}, {"containerPort", INTEGER(WORKER_METRICS_PORT)},
+               {"protocol", STRING("TCP")});
     cJSON *security = OBJECT({"allowPrivilegeEscalation", BOOLEAN(false)},
                              {"readOnlyRootFilesystem", BOOLEAN(true)},
                              {"capabilities", OBJECT({"drop", ARRAY(STRING("ALL"))})});
 
-    return OBJECT({"name", STRING(WORKER_CONTAINER)}, {"image", STRING(worker->image)},
-                  {"imagePullPolicy", STRING(pull_policies[worker->image_pull_policy])},
-                  {"args", args}, {"env", environment()}, {"volumeMounts", ARRAY(mount)},
-                  {"resources", resources(doc_get(worker->sizes, pipeline->size))},
-                  {"securityContext", security},
-                  {"terminationMessagePath", STRING(TERMINATION_LOG)});
+    return OBJECT(
+        {"name", STRING(WORKER_CONTAINER)}, {"image", STRING(worker->image)},
+        {"imagePullPolicy", STRING(pull_policies[worker->image_pull_policy])}, {"args", args},
+        {"env", environment()}, {"ports", ARRAY(port)}, {"volumeMounts", ARRAY(mount)},
+        {"resources", resources(doc_get(worker->sizes, pipeline->size))},
+        {"securityContext", security}, {"terminationMessagePath", STRING(TERMINATION_LOG)});
 }
 
 cJSON *pod_projection(const cJSON *object, const char *prefix)

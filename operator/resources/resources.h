@@ -42,6 +42,9 @@
 
 #define WORKER_CONTAINER "worker"
 
+/* All that a worker serves beyond its pod's loopback. */
+#define WORKER_METRICS_PORT 9464
+
 /* The names of the operator's volumes, but for "config", and of its init containers start so. */
 #define VOLUME_PREFIX "runnel-"
 

@@ -2,6 +2,7 @@
  * Every credential that the worker needs: one settings file, and copies of the Secrets that it
  * mounts. A worker reads no other Secret, so a change to one reaches it only by a rollout.
  */
+#include "common/metrics_config.h"
 #include "operator/canonical.h"
 #include "operator/kube/base64.h"
 #include "operator/resources/resources.h"
@@ -62,6 +63,9 @@ static const char *settings_file(struct arena *arena, const struct pipeline *pip
     doc_add(arena, state, "postgres", state_settings(arena, config, inputs->credentials));
     doc_add(arena, settings, "state_backend", state);
     doc_add(arena, settings, "secrets", canonical(arena, secrets));
+    if (config->worker.open_telemetry_metrics)
+        doc_add(arena, settings, METRICS_CONFIG_KEY,
+                canonical(arena, config->worker.open_telemetry_metrics));
     return child_file(arena, FILE_SECRETS, settings, err);
 }
 

@@ -72,6 +72,7 @@ TEST(overrides_lie_over_the_operators_settings)
     assert_text(child_data(CHILD_CONFIGMAP, FILE_CONFIG), "application_id: acme-orders\n"
                                                           "job_mode: true\n"
                                                           "log_format: json\n"
+                                                          "metrics_port: 9464\n"
                                                           "state_backend:\n"
                                                           "  backend_type: Postgres\n"
                                                           "record_batch_size: 5\n");

@@ -227,7 +227,8 @@ spec:
                 configOverride:
                   description: >-
                     Worker settings, such as checkpoint_interval_sec. They cannot hold credentials
-                    or change the pipeline's identity, state backend, plugins or module folder.
+                    or change the pipeline's identity, state backend, listeners, plugins or module
+                    folder.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   # These are declared only so that the rule can see them.
