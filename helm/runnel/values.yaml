@@ -64,6 +64,37 @@ metrics:
     interval: 30s
     # What your Prometheus selects ServiceMonitors by.
     labels: {}
+  # The same for the workers, in every namespace or else in watchNamespace.
+  podMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  # Alerts on what those two scrape.
+  prometheusRule:
+    enabled: false
+    labels: {}
+    # The names of the alerts to leave out.
+    disabled: []
+  # A ConfigMap for Grafana's sidecar, which finds it by these labels.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    # By default, the release's.
+    namespace: ""
+  # With an endpoint, every worker pushes its metrics there, and no Pipeline can change that.
+  otlp:
+    # Such as http://collector.monitoring:4318.
+    endpoint: ""
+    # Or http/json.
+    protocol: http/protobuf
+    intervalSeconds: 15
+    # Labels for every series.
+    globalTags: {}
+    # Regular expressions for the metrics to leave out.
+    denyList: []
+    # A Secret in the release's namespace whose key headers has lines of "Name: value". Each worker
+    # gets a copy, which its tenant can read. The operator reads the Secret when it starts.
+    headersSecretName: ""
 
 operator:
   # One pod leads, and the others stand by to take over.

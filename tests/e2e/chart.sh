@@ -22,7 +22,8 @@ a_misspelt_value_is_refused() {
 	for value in watchNamespaces=a operator.replica=2 operator.stallTimeout=60 \
 		operator.progressRate=0 operator.resources.limit.cpu=1 worker.sizes.huge.cpu=1 \
 		'worker.podPolicy.volumeType={nfs}' worker.podDefaults.label.a=b worker.plugins.image=a \
-		stateDatabase.bundled.persistence.enable=false metrics.serviceMonitor.enabled=yes; do
+		stateDatabase.bundled.persistence.enable=false metrics.serviceMonitor.enabled=yes \
+		metrics.otlp.protocol=grpc; do
 		refused "don't meet the specifications of the schema" render --set "$value"
 	done
 	render --set worker.sizes.xxl=null,stateDatabase.bundled.user=null
@@ -37,6 +38,7 @@ optional_objects_follow_their_values() {
 	prints 1 rendered PodDisruptionBudget --set operator.replicas=2
 	prints 0 rendered ServiceMonitor
 	prints 1 rendered ServiceMonitor --set metrics.serviceMonitor.enabled=true
+	prints 0 rendered 'P[a-z]*\(Monitor\|Rule\)'
 	prints 3 rendered ClusterRole
 	prints 1 rendered ClusterRole --set rbac.userRoles=false
 	prints 0 rendered 'ClusterRole.*' --set watchNamespace=team

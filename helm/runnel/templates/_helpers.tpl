@@ -96,6 +96,24 @@ worker:
   {{- with .Values.worker.podDefaults }}
   pod_defaults: {{ toJson . }}
   {{- end }}
+  {{- with .Values.metrics.otlp }}
+  {{- if .endpoint }}
+  {{- $tags := list }}
+  {{- range $name, $value := .globalTags }}
+  {{- $tags = append $tags (print $name ":" $value) }}
+  {{- end }}
+  open_telemetry_metrics:
+    ingestion_endpoint: {{ quote .endpoint }}
+    endpoint_protocol: {{ quote .protocol }}
+    batch_interval_secs: {{ int .intervalSeconds }}
+    global_tags: {{ join "," $tags | quote }}
+    {{- with .denyList }}
+    metric_deny_list: {{ join "," . | quote }}
+    {{- end }}
+  {{- else if or .globalTags .denyList .headersSecretName }}
+  {{- fail "metrics.otlp needs an endpoint for its other values to apply" }}
+  {{- end }}
+  {{- end }}
   plugins:
     {{- range $name, $value := .Values.worker.plugins }}
     {{ snakecase $name }}: {{ toJson $value }}

@@ -62,6 +62,11 @@ spec:
               valueFrom:
                 {{- include "runnel.postgres.password" . | nindent 16 }}
             {{- end }}
+            {{- with .Values.metrics.otlp.headersSecretName }}
+            - name: RUNNEL__WORKER__OPEN_TELEMETRY_METRICS__HEADERS
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: headers}
+            {{- end }}
           ports:
             - {name: http, containerPort: {{ .Values.metrics.port }}}
           readinessProbe:
