@@ -153,7 +153,7 @@ $(OUT)/tests/integration: $(call objects,$(call sources,tests/integration)) $(te
 		| $(example_plugins) $(patsubst %.c,$(OUT)/%.so,$(call sources,tests/plugins))
 	$(link) $(call libraries,$(test_packages))
 
-$(OUT)/tests/integration: | build/examples/example.wasm deps-datafusion
+$(OUT)/tests/integration: | build/examples/example.wasm deps-datafusion deps-jsonschema
 
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(OUT)/lib/common.a
 	$(link) $(allocator) $(call libraries,$(worker_packages))

@@ -184,7 +184,7 @@ bool suite_load(struct arena *arena, const char *path, struct suite *suite, stru
     *suite = (struct suite){.path = path};
     if (access(path, F_OK) != 0)
         return fail(err, "there is no test file %s", path) ||
-               with_hint(err, "write one, with a list of \"cases\"");
+               with_hint(err, "the cases of NAME.yaml belong in NAME" TEST_MARK ".yaml");
     return (root = doc_load_yaml(arena, path, err)) &&
            (read_suite(arena, root, suite, err) || with_place(err, (struct place){.file = path}));
 }
