@@ -130,7 +130,7 @@ static bool bind_rule(struct run *run, const struct responder *responder, struct
                                     &run->arena, &columns->children[at], entry->value, err)))
             return with_context(err, "when");
     }
-    for (size_t i = 0; i < doc_count(rule->set); i++)
+    for (size_t i = 0; responder->node && i < doc_count(rule->set); i++)
         if (values_find_column(node_of(run, responder)->schema, rule->set->entries[i].key,
                                rule->set->entries[i].place, err) == NO_FIELD)
             return with_context(err, "set");
