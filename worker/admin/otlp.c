@@ -186,8 +186,11 @@ void otlp_stop(struct otlp *otlp, int64_t deadline)
 {
     if (!otlp)
         return;
+
+    int64_t limit =
+        clock_now() + MIN(OTLP_LAST_PUSH_MS, otlp->settings->shutdown_budget_secs * 1000);
     event_set(&otlp->stop);
-    event_wait(&otlp->done, MIN(deadline, clock_now() + OTLP_LAST_PUSH_MS));
+    event_wait(&otlp->done, MIN(deadline, limit));
     event_set(&otlp->cancel);
     pthread_join(otlp->thread, NULL);
     http_client_free(otlp->client);
