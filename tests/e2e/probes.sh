@@ -39,6 +39,7 @@ the_leader_counts_pipelines_by_phase() {
 	eventually prints 1 metric "$leader" "$paused"
 	prints 0 metric "$leader" 'pipelines_ready{project="counted"}'
 	prints "[1-9]*" metric "$leader" reconcile_duration_seconds_count
+	ask "$leader" /metrics | .deps/metrics/usr/bin/promtool check metrics
 	prints "" metric "$(standby_pod)" "$paused"
 	kubectl delete pipeline/counted
 	eventually prints "" metric "$leader" "$paused"

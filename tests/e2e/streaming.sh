@@ -6,6 +6,7 @@ streaming_scenarios() {
 	scenario \
 		the_status_shows_progress \
 		the_password_is_only_in_secrets \
+		the_pod_serves_metrics_to_the_cluster \
 		a_status_patch_pauses_it_to_zero_pods \
 		another_resumes_it_with_nothing_lost_or_read_again \
 		a_killed_pod_loses_nothing \
@@ -79,6 +80,14 @@ the_status_shows_progress() {
 	epoch_rises 2
 	(($(shown_epoch) > before))
 	prints "" field "pipeline/$pipeline" .status.desiredState
+}
+
+the_pod_serves_metrics_to_the_cluster() {
+	local pod path
+	pod=$(pods_of "$pipeline")
+	path=$(kubectl get "$pod" -o 'jsonpath={.metadata.namespace}/pods/{.metadata.name}:{..ports[?(@.name=="metrics")].containerPort}')
+	prints "*streamling_output_rows_total{*service_instance_id=\"$child\"} 1000*" \
+		kubectl get --raw "/api/v1/namespaces/$path/proxy/metrics"
 }
 
 the_password_is_only_in_secrets() {
