@@ -34,10 +34,9 @@ static const char outline[] =
     "      name: {description: 'in a Turbo file, the name of the pipeline'}\n"
     "      description: {description: 'in a Turbo file, what the pipeline is for'}\n"
     "      resource_size: {description: 'in a Turbo file, the size of the worker'}\n"
-    "      job: {description: 'run once, to the end of bounded sources', type: boolean}\n"
+    "      job: {description: 'run once, to the end of bounded sources', type: [boolean, 'null']}\n"
     "  manifest:\n"
     "    required: [metadata, spec]\n"
-    "    additionalProperties: false\n"
     "    properties:\n"
     "      apiVersion: {const: runnel.dev/v1alpha1}\n"
     "      kind: {const: Pipeline}\n"
@@ -50,14 +49,14 @@ static const char outline[] =
     "        properties:\n"
     "          <<: *blocks\n"
     "          project: {description: 'the tenant; by default, the namespace', type: string}\n"
-    "          jobMode: {description: 'run once, as a Job', type: boolean}\n"
+    "          jobMode: {description: 'run once, as a Job', type: [boolean, 'null']}\n"
     "          resourceSize: {description: the CPU and memory of a worker,\n"
     "            enum: [xs, s, m, l, xl, xxl]}\n"
     "          replicas: {description: the number of workers, type: integer, minimum: 0}\n"
     "          paused: {description: stop the worker and keep the state, type: boolean}\n"
     "          retainState: {description: keep the state after a deletion, type: boolean}\n"
-    "          configOverride: {description: settings for the worker, type: object}\n"
-    "          pod: {description: additions to the pod of a worker, type: object}\n";
+    "          configOverride: {description: settings for the worker, type: [object, 'null']}\n"
+    "          pod: {description: additions to the pod of a worker, type: [object, 'null']}\n";
 
 /* For text that is written here, and so cannot be wrong. */
 static struct doc *fragment(struct arena *arena, const char *yaml)
@@ -119,14 +118,15 @@ static struct doc *block_schema(struct arena *arena, const struct option_def *ta
 
 static struct doc *value_schema(struct arena *arena, const struct option_def *def)
 {
+    static const char *const truths[] = {"true", "false", "yes", "no", "on", "off", "1", "0", NULL};
+
     if (def->block)
         return block_schema(arena, def->block, true);
     switch (def->type) {
     case OPTION_TEXT:
         return fragment(arena, "type: [string, number, boolean, 'null']");
     case OPTION_BOOL:
-        return fragment(arena, "anyOf: [{type: [boolean, 'null']},\n"
-                               "  {enum: ['true', 'false', 'yes', 'no', 'on', 'off', 0, 1]}]");
+        return choice_schema(arena, truths);
     case OPTION_INT:
         return fragment(arena, arena_printf(arena,
                                             "{type: [integer, string, 'null'], minimum: %" PRId64

@@ -62,6 +62,10 @@ static const struct {
     {SOURCE("") SINK("") "transforms: {t: {type: sql, sql: s}}", "'primary_key' is a required"},
     {SOURCE("") SINK("") "functions: {f: {type: http, arguments: []}}", "'returns' is a required"},
     {"sources: {a: {type: counter, cuont: 1}}\n" SINK(""), "'cuont' was unexpected"},
+    {MANIFEST "  " SOURCE("") "  " SINK("") "  configOverride:\nanchors: {}", "valid"},
+    {SOURCE("") SINK("") "transforms: {h: {type: handler, from: a, primary_key: id,\n"
+                         "  one_row_per_request: 'Yes'}}",
+     "valid"},
     {MANIFEST "  " SOURCE("") "  " SINK("") "  job: true", "'job' was unexpected"},
     {MANIFEST "  sources: {a: {type: kafka}}\n  " SINK(""), "'topic' is a required"},
 };
