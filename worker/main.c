@@ -166,8 +166,10 @@ static bool test(struct worker *worker, struct error *err)
 {
     struct arguments *arguments = &worker->arguments;
     struct trial_setup setup = {.plugins = &worker->plugins};
+    bool ok = load_settings(worker, &setup.config, err);
 
-    if (!load_settings(worker, &setup.config, err))
+    worker->settings.termination_log = NULL; /* a test writes no file */
+    if (!ok)
         return false;
     if (arguments->test_file_count == 0)
         arguments->test_files[arguments->test_file_count++] =

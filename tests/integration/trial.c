@@ -119,14 +119,34 @@ TEST(a_table_has_what_is_given_and_what_fills_it)
         "  seen: {type: dynamic_table, backend_type: Postgres, backend_entity_name: seen,\n"
         "         secret_name: none, sql: SELECT name FROM a WHERE id = 2}\n"
         "  t: {type: sql, primary_key: id, sql: \"SELECT id, dynamic_table_get('seen', name,\n"
-        "      'tags') AS tags FROM a WHERE dynamic_table_check('seen', name)\"}\n" SINK("t"),
+        "      'tags') AS tags, dynamic_table_get('seen', name, 'value') AS k\n"
+        "      FROM a WHERE dynamic_table_check('seen', name)\"}\n" SINK("t"),
         "cases:\n"
         "- name: both\n"
         "  given:\n"
         "    a: [{id: 1, name: p}, {id: 2, name: q}, {id: 3, name: r}, {id: 4, name: s}, {id: 5}]\n"
         "    seen: [p, {value: s, tags: [1, 2]}]\n"
-        "  expect: {t: [{id: 1}, {id: 2}, {id: 4, tags: [1, 2]}]}\n",
+        "  expect: {t: [{id: 1, k: p}, {id: 2, k: q}, {id: 4, k: s, tags: [1, 2]}]}\n",
         EXIT_DONE);
+}
+
+TEST(a_table_cannot_be_given_what_it_could_not_hold)
+{
+    configure("TERMINATION_LOG", test_path("last-words"));
+    assert_contains(
+        trial(SOURCE
+              "transforms:\n"
+              "  p: {type: dynamic_table, backend_type: Postgres, backend_entity_name: p}\n"
+              "  m: {type: dynamic_table, backend_type: InMemory, backend_entity_name: m}\n" SINK(
+                  "a"),
+              "given: {a: [{id: 1}], p: []}\n"
+              "cases:\n"
+              "- {name: twice, given: {p: [k, {value: k, n: 1}]}, expect: &all {z: [{id: 1}]}}\n"
+              "- {name: op, given: {p: [{value: k, _gs_op: d}]}, expect: *all}\n"
+              "- {name: unfilled, given: {m: [k]}, expect: *all}\n",
+              EXIT_FAILED),
+        "has this key already", "rows have no _gs_op", "always empty", "0 passed");
+    ck_assert_int_ne(access(test_path("last-words"), F_OK), 0);
 }
 
 TEST(replies_go_through_the_real_decoding)
@@ -197,9 +217,11 @@ TEST(a_failure_shows_the_difference)
               "    - {id: 2, n: 2}\n"
               "    - {id: 2, n: 2}\n"
               "- name: order\n"
-              "  expect: {a: {only: id, rows: &ids [{id: 1}, {id: 3}, {id: 2}]}}\n"
+              "  expect: {a: {ignore: [n, s, _gs_op], rows: &ids [{id: 1}, {id: 3}, {id: 2}]}}\n"
               "- name: any order\n"
-              "  expect: {a: {ignore: [n, s, _gs_op], ordered: false, rows: *ids}}\n",
+              "  expect: {a: {ignore: [n, s, _gs_op], ordered: false, rows: *ids}}\n"
+              "- name: op\n"
+              "  expect: {a: {only: id, ordered: false, rows: *ids}}\n",
               EXIT_FAILED),
         "./pipeline.test.yaml\n"
         "  FAIL  rows\n"
@@ -211,11 +233,15 @@ TEST(a_failure_shows_the_difference)
         "          + unexpected {id: 3, n: null, s: null, _gs_op: \"d\"}  (row 3)\n"
         "  FAIL  order\n"
         "        node \"a\": expected 3 rows, got 3  (./pipeline.test.yaml:11:12)\n"
-        "          out of order {id: 3}  (./pipeline.test.yaml:11:47)\n"
+        "          out of order {id: 3}  (./pipeline.test.yaml:11:61)\n"
         "                         expected as row 2, but came as row 3; if that is fine, set "
         "\"ordered: false\"\n"
         "  ok    any order\n"
-        "\n1 passed, 2 failed\n");
+        "  FAIL  op\n"
+        "        node \"a\": expected 3 rows, got 3  (./pipeline.test.yaml:15:12)\n"
+        "          ~ changed    {id: 3}  (./pipeline.test.yaml:11:61)\n"
+        "                         _gs_op: expected \"i\", got \"d\"\n"
+        "\n1 passed, 3 failed\n");
 }
 
 TEST(files_and_cases_can_be_chosen)
@@ -273,6 +299,7 @@ static const struct {
     {CASE(ROWS "expect: {a: {rows: [{id: 1}], ignore: id}}"), "\"id\" is not compared", NULL},
     {CASE(ROWS EXPECT), "\"tagged\" has no reply for", "add one under \"replies\""},
     {CASE(ROWS "replies: {tagged: [{}]}, " EXPECT), "exactly one of", NULL},
+    {CASE(ROWS "replies: {tagged: [{set: {}}, {status: 400}]}, " EXPECT), "never apply", NULL},
     {CASE(ROWS "replies: {tagged: [{status: 503}]}, " EXPECT), "retried for ever", NULL},
     {CASE(ROWS "replies: {tagged: [{set: {nam: y}}]}, error: nam"), "set: there is no col", NULL},
     {CASE(ROWS "replies: {tagged: [{when: {ix: 1}, set: {}}]}, " EXPECT), "when: there is", NULL},

@@ -122,18 +122,21 @@ static bool get_rows(struct kernel_call *call, struct error *err)
     return ok;
 }
 
-/* A test gives few rows. */
+/* A test gives few rows. Those that the table's `sql` has added hold only their key. */
 static bool get_given(struct kernel_call *call, size_t row, struct error *err)
 {
     const struct use *use = call->context;
-    const struct table *table = use->answers->table;
+    struct table *table = use->answers->table;
+    const char *column = table->given_rows->schema->children[use->column].name;
+    struct str key = kernel_str(call, 0, row);
 
-    (void)err;
     for (size_t i = 0; i < batch_rows(table->given_rows); i++)
-        if (str_equal(array_str(table->given_keys, i), kernel_str(call, 0, row))) {
+        if (str_equal(array_str(table->given_keys, i), key)) {
             column_add_rows(call->result, batch_column(table->given_rows, use->column), i, 1);
             return true;
         }
+    if (text_equal(column, table->remote.column) && has_in_memory(table, key))
+        return scalar_parse(call->result, key, err);
     return kernel_give_null(call);
 }
 

@@ -7,7 +7,7 @@ static const struct option_def options[] = {
     {OPTION(struct expectation, ordered, OPTION_BOOL), "whether their order matters",
      .fallback = "true"},
     {OPTION(struct expectation, ignore, OPTION_DOC), "columns that are not compared"},
-    {OPTION(struct expectation, only, OPTION_DOC), "the only columns that are"},
+    {OPTION(struct expectation, only, OPTION_DOC), "the only columns that are, besides the op"},
     {0},
 };
 
@@ -27,8 +27,7 @@ static bool read_expectation(struct expectation *expectation, struct error *err)
            fail(err, "\"ignore\" and \"only\" exclude each other");
 }
 
-/* The tap has the node's name, so that its errors do. No reference is resolved to it: it is last.
- */
+/* The tap has the node's name, for its errors. It is last, so no reference is resolved to it. */
 bool expect_add(struct run *run, const struct doc_entry *entry, struct node_spec *node,
                 struct error *err)
 {
@@ -74,6 +73,10 @@ static bool choose_columns(struct run *run, struct expectation *expectation, str
     }
     for (size_t i = 0; i < schema->child_count; i++)
         compared += expectation->is_compared[i];
+
+    /* Nobody thinks of listing the op, and a delete must not pass for an insert. */
+    if (expectation->only)
+        expectation->is_compared[field_find(schema, str_from(OP_COLUMN))] = true;
     return compared > 0 || fail(err, "no column is left to compare");
 }
 

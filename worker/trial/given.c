@@ -122,20 +122,39 @@ static bool check_nulls(const struct batch *batch, const struct doc *rows, struc
     return true;
 }
 
+/* Postgres would choose between two rows of a key by their values, not by their order. */
+static bool check_table_row(const struct doc *rows, size_t index, const char *column,
+                            bool has_values, struct error *err)
+{
+    const struct doc *row = doc_item(rows, index);
+    const char *key = doc_get_text(row, column);
+
+    if (!key)
+        return fail(err, "the row lacks the table's key \"%s\"", column);
+    if (doc_get(row, OP_COLUMN))
+        return fail(err, "a table's rows have no " OP_COLUMN) ||
+               with_hint(err, "list the rows that it holds");
+    for (size_t i = 0; has_values && i < index; i++)
+        if (text_equal(doc_get_text(doc_item(rows, i), column), key))
+            return fail(err, "the row on line %u has this key already",
+                        doc_item(rows, i)->place.line);
+    return true;
+}
+
 /* A table finds its keys as text, whatever their type. */
 static bool read_keys(struct run *run, const struct doc *rows, struct given *given,
                       struct error *err)
 {
     const char *column = key_column(given->node);
+    bool has_values = given->rows->schema->child_count > 2; /* besides the key and the op */
     struct field columns = {.name = "", .type = TYPE_STRUCT};
     struct doc *keys = doc_new(&run->arena, DOC_LIST);
 
     for (size_t i = 0; i < rows->count; i++) {
         const char *key = doc_get_text(doc_item(rows, i), column);
 
-        if (!key)
-            return fail_at(err, doc_item(rows, i)->place, "the row lacks the table's key \"%s\"",
-                           column);
+        if (!check_table_row(rows, i, column, has_values, err))
+            return with_place(err, doc_item(rows, i)->place);
         doc_add(&run->arena, keys, NULL, as_row(&run->arena, "key", doc_string(&run->arena, key)));
     }
     field_add(&run->arena, &columns, "key", TYPE_UTF8);
@@ -149,17 +168,20 @@ bool given_add(struct run *run, const struct node_spec *node, struct error *err)
     const struct doc_entry *entry = suite_find(run->item->given, node->name);
     const struct doc *rows = rows_in(run, run->item, node);
     bool is_table = spec_is_table(node);
+    bool is_unfilled = is_table && !doc_is_set(doc_get(node->body, "sql"));
     const struct field *schema;
     struct field columns;
 
-    if (!entry && (!is_table ||
-                   (spec_has_backend(node, "postgres") && !doc_is_set(doc_get(node->body, "sql")))))
+    if (!entry && (!is_table || (is_unfilled && spec_has_backend(node, "postgres"))))
         return fail_at(err, run->item->place, "the case gives it no rows") ||
                with_hint(err, "list them under \"given\", or write \"%s: []\" there", node->name);
     if (entry && entry->value->kind != DOC_LIST)
         return fail_at(err, entry->place, "its rows must be a list, not %s",
                        doc_describe(entry->value)) ||
                with_hint(err, "start each with \"-\", or write [] for none");
+    if (entry && rows->count > 0 && is_unfilled && spec_has_backend(node, "inmemory"))
+        return fail_at(err, entry->place, "in a run, this table is always empty") ||
+               with_hint(err, "give it \"sql\", or keep it in Postgres");
 
     struct given *given = ARENA_PUSH(&run->arena, run->given, run->given_count);
     given->node = node;

@@ -73,6 +73,9 @@ static bool read_rules(struct arena *arena, struct responder *responder, const s
         rule->written = doc_item(list, i);
         if (!read_rule(rule, !responder->node, err))
             return with_place(err, rule->written->place);
+        if (i > 0 && doc_count(rule[-1].when) == 0)
+            return fail_at(err, rule->written->place, "this reply can never apply") ||
+                   with_hint(err, "move it above the one without \"when\", which answers all");
     }
     return true;
 }
