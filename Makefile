@@ -29,9 +29,9 @@ endif
 QJSC ?= qjsc
 SUCRASE ?= /usr/local/lib/node_modules/sucrase
 
-common_packages := yaml-0.1 libcurl libpq sqlite3
+common_packages := yaml-0.1 libcurl libpq sqlite3 libwebsockets
 worker_packages := $(common_packages) rdkafka duckdb libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp quickjs
-operator_packages := $(common_packages) libcjson libwebsockets
+operator_packages := $(common_packages) libcjson
 test_packages := $(worker_packages) $(operator_packages) check
 
 # Expanded inside recipes, by which time scripts/deps has run.
@@ -74,6 +74,8 @@ build/generated/typescript.c: scripts/bundle-typescript worker/script/typescript
 	@echo "QJSC $@" && mkdir -p $(@D)
 	@scripts/bundle-typescript $(SUCRASE) >$(@:.c=.js)
 	@$(QJSC) -c -s -N typescript_bytecode -o $@ $(@:.c=.js)
+
+$(call objects,common/inspect/web.c): $(wildcard common/inspect/web/*)
 
 $(OUT)/lib/worker.a: $(call objects,build/generated/typescript.c)
 $(OUT)/lib/common.a: $(call objects,$(call sources,common))

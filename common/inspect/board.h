@@ -47,7 +47,7 @@ struct board_reader;
 
 /*
  * `nodes` is "a,b" for the rows of those nodes alone, or NULL or "" for all. `doorbell` is set
- * whenever there is news, now included, and may be shared by readers.
+ * whenever there is something to read, now included, and may be shared by readers.
  */
 NEVER_NULL struct board_reader *board_join(struct board *board, const char *nodes,
                                            struct event *doorbell);

@@ -17,6 +17,7 @@ struct inspect_server_config {
     const char *token;
 
     struct board *board;
+    int64_t keep_alive_ms; /* of a quiet event stream; 0 for 15 s */
 
     /* More routes. Each table ends with a NULL path, or is NULL. */
     const struct http_route *public_routes;  /* such as /metrics */

@@ -1,14 +1,11 @@
-#include <arpa/inet.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "common/http.h"
 #include "common/http_server.h"
-#include "tests/support/test.h"
+#include "tests/support/wire.h"
 
-#define PATIENCE_MS 3000
-#define LARGE_SIZE  (8 * MIB) /* more than the sockets between the two ends can hold */
+#define LARGE_SIZE (8 * MIB) /* more than the sockets between the two ends can hold */
 
 static struct event stop;
 static struct http_server *server;
@@ -39,7 +36,7 @@ static struct http_server_config config_for(const char *address, uint16_t port)
         {"/greet", greet}, {"/much", say_much}, {"/too-much", say_too_much}, {0}};
     static char name[] = "you";
 
-    return (struct http_server_config){address, port, routes, name, LARGE_SIZE + 1, &stop};
+    return (struct http_server_config){address, port, routes, name, LARGE_SIZE + 1, .stop = &stop};
 }
 
 static void start(const char *address)
@@ -58,37 +55,12 @@ static void finish(void)
 /* Returns the connection. */
 static int send_text(const char *text)
 {
-    struct sockaddr_in address = {AF_INET, htons(http_server_port(server)),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-    ck_assert(fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0);
-    ck_assert_int_eq(write(fd, text, strlen(text)), strlen(text));
-    return fd;
-}
-
-static void await_data(int fd)
-{
-    ck_assert_int_eq(event_wait_fd(NULL, fd, POLLIN, clock_now() + PATIENCE_MS), WAIT_READY);
-}
-
-/* All that comes until the server hangs up. */
-static const char *read_to_end(int fd)
-{
-    struct buf *text = test_buf();
-    char piece[4 * KIB];
-
-    for (ssize_t size = 1; size > 0; buf_add(text, piece, MAX(size, 0))) {
-        await_data(fd);
-        size = read(fd, piece, sizeof(piece));
-    }
-    close(fd);
-    return buf_text(text);
+    return wire_send(http_server_port(server), text);
 }
 
 static void assert_serving(void)
 {
-    assert_contains(read_to_end(send_text("GET /greet HTTP/1.1\r\n\r\n")), "hello, you");
+    assert_contains(wire_read_to_end(send_text("GET /greet HTTP/1.1\r\n\r\n")), "hello, you");
 }
 
 static const struct {
@@ -107,7 +79,7 @@ static const struct {
 TEST_EACH(a_request_gets_one_reply, exchanges)
 {
     start("127.0.0.1");
-    const char *reply = read_to_end(send_text(row->request));
+    const char *reply = wire_read_to_end(send_text(row->request));
     assert_contains(reply, row->status, row->part);
     assert_lacks(reply, row->absent);
     finish();
@@ -142,7 +114,7 @@ TEST(a_bad_request_ends_only_its_own_connection)
 
     start("127.0.0.1");
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
-        assert_lacks(read_to_end(send_text(requests[i])), "hello", " 101 ");
+        assert_lacks(wire_read_to_end(send_text(requests[i])), "hello", " 101 ");
         assert_serving();
     }
     finish();
@@ -159,14 +131,14 @@ TEST_EACH(the_oldest_connection_makes_way, stalls)
     start("127.0.0.1");
     int oldest = send_text(*row);
     if (strstr(*row, "\r\n"))
-        await_data(oldest);
+        wire_await(oldest);
     for (size_t i = 0; i < COUNT_OF(waiting); i++)
         waiting[i] = send_text("GET /greet HTTP/1.1\r\n");
     assert_serving();
-    read_to_end(oldest);
+    wire_read_to_end(oldest);
     for (size_t i = 0; i < COUNT_OF(waiting); i++) {
         ck_assert_int_eq(write(waiting[i], "\r\n", 2), 2);
-        assert_contains(read_to_end(waiting[i]), "hello");
+        assert_contains(wire_read_to_end(waiting[i]), "hello");
     }
     finish();
 }
@@ -175,12 +147,12 @@ TEST(stopping_does_not_wait_for_clients)
 {
     start("127.0.0.1");
     int silent = send_text(""), deaf = send_text("GET /much HTTP/1.1\r\n\r\n");
-    await_data(deaf);
+    wire_await(deaf);
 
     int64_t began = clock_now();
     finish();
     ck_assert_int_lt(clock_now() - began, 1000);
-    assert_text(read_to_end(silent), "");
+    assert_text(wire_read_to_end(silent), "");
     close(deaf);
 }
 
