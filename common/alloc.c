@@ -1,14 +1,13 @@
 #include "common/alloc.h"
 
-#include <stdio.h>
 #include <string.h>
+
+#include "common/log.h"
 
 void *xcheck(void *memory)
 {
-    if (!memory) {
-        fputs("error: out of memory\n", stderr);
-        abort();
-    }
+    if (!memory)
+        log_abort("out of memory", 0);
     return memory;
 }
 

@@ -4,21 +4,19 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/log.h"
 
 void event_init(struct event *event)
 {
     atomic_init(&event->is_set, false);
     event->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (event->fd < 0) {
-        perror("error: eventfd");
-        abort();
-    }
+    if (event->fd < 0)
+        log_abort("eventfd", errno);
 }
 
 void event_destroy(struct event *event)

@@ -109,6 +109,16 @@ void log_show_status(void)
     pthread_mutex_unlock(&logger.lock);
 }
 
+#define JSON_LINE(message) "{\"timestamp\":\"%s\",\"level\":\"%s\",\"message\":" message "}\n"
+
+void log_abort(const char *what, int error_number)
+{
+    fprintf(stderr, logger.format == LOG_FORMAT_TEXT ? "%s %s %s%s%s\n" : JSON_LINE("\"%s%s%s\""),
+            clock_format(clock_wall(), true).text, level_names[LOG_LEVEL_ERROR], what,
+            error_number ? ": " : "", error_number ? strerror(error_number) : "");
+    abort();
+}
+
 static void print_line(enum log_level level, const char *message)
 {
     struct timestamp now = clock_format(clock_wall(), true);
@@ -119,8 +129,7 @@ static void print_line(enum log_level level, const char *message)
     }
     struct buf quoted = BUF(8 * MAX_MESSAGE);
     json_write_string(&quoted, str_from(message));
-    fprintf(stderr, "{\"timestamp\":\"%s\",\"level\":\"%s\",\"message\":%s}\n", now.text,
-            level_names[level], buf_text(&quoted));
+    fprintf(stderr, JSON_LINE("%s"), now.text, level_names[level], buf_text(&quoted));
     buf_free(&quoted);
 }
 

@@ -34,6 +34,9 @@ void log_show_status(void);
 
 PRINTF(2, 3) void log_write(enum log_level level, const char *format, ...);
 
+/* Aborts with a last line, for which it needs no memory. `what` must need no escapes in JSON. */
+_Noreturn void log_abort(const char *what, int error_number);
+
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...)  log_write(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_warn(...)  log_write(LOG_LEVEL_WARN, __VA_ARGS__)

@@ -1,17 +1,17 @@
 #include "common/random.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
+
+#include "common/log.h"
 
 uint64_t random_u64(void)
 {
     uint64_t value;
 
-    if (getentropy(&value, sizeof(value)) != 0) {
-        perror("error: getentropy");
-        abort();
-    }
+    if (getentropy(&value, sizeof(value)) != 0)
+        log_abort("getentropy", errno);
     return value;
 }
 

@@ -1,8 +1,8 @@
 #include "common/thread.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "common/log.h"
 #include "common/text.h"
 
 pthread_t thread_start(const char *name, void *(*run)(void *context), void *context)
@@ -11,10 +11,8 @@ pthread_t thread_start(const char *name, void *(*run)(void *context), void *cont
     pthread_t thread;
     int problem = pthread_create(&thread, NULL, run, context);
 
-    if (problem) {
-        fprintf(stderr, "error: cannot start a thread: %s\n", strerror(problem));
-        abort();
-    }
+    if (problem)
+        log_abort("cannot start a thread", problem);
     text_copy(short_name, sizeof(short_name), name);
     pthread_setname_np(thread, short_name);
     return thread;
