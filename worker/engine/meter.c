@@ -142,6 +142,36 @@ void meter_output(struct lane_meter *lane, const struct batch *batch, int64_t le
         monitor_show(lane->node, batch);
 }
 
+struct op_series meter_ops(struct node *node, const struct metric *counter)
+{
+    return (struct op_series){
+        node_series(node, counter, METRIC_LABELS({"kind", "insert"})),
+        node_series(node, counter, METRIC_LABELS({"kind", "update"})),
+        node_series(node, counter, METRIC_LABELS({"kind", "delete"})),
+    };
+}
+
+/* Most batches are all of one kind, which memchr() and memcmp() find out at a glance. */
+static int64_t count_op(const struct batch *batch, enum row_op op)
+{
+    const char *at = memchr(batch->ops, op, batch_rows(batch));
+    const char *end = batch->ops + batch_rows(batch);
+    int64_t count = 0;
+
+    if (at && memcmp(at, at + 1, end - at - 1) == 0)
+        return end - at;
+    for (; at && at < end; at++)
+        count += *at == (char)op;
+    return count;
+}
+
+void meter_count_ops(const struct op_series *series, const struct batch *batch)
+{
+    series_add(series->inserts, count_op(batch, OP_INSERT));
+    series_add(series->updates, count_op(batch, OP_UPDATE));
+    series_add(series->deletes, count_op(batch, OP_DELETE));
+}
+
 /* --- Epochs --- */
 
 int64_t meter_marker(struct lane_meter *lane)

@@ -1,7 +1,4 @@
-/*
- * What the engine counts and times for each node. Nothing here looks at a single row, unless the
- * node has an event time.
- */
+/* What the engine counts and times for each node, a batch at a time. */
 #pragma once
 
 #include "worker/engine/control.h"
@@ -36,6 +33,14 @@ void meter_destroy(struct meter *meter);
 
 /* All that the lanes have spent on that, up to this moment. It also brings `blocked` up to date. */
 int64_t meter_spent_us(struct meter *meter, enum activity activity);
+
+/* For a connector that counts rows by their op, under the label `kind`. */
+struct op_series {
+    struct series *inserts, *updates, *deletes;
+};
+
+struct op_series meter_ops(struct node *node, const struct metric *counter);
+void meter_count_ops(const struct op_series *series, const struct batch *batch);
 
 /* One lane's use of its node's meter. It belongs to the lane's thread, and starts out idle. */
 struct lane_meter {

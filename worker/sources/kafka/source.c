@@ -4,21 +4,16 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "worker/engine/checkpoint.h"
-#include "worker/engine/metrics.h"
+#include "worker/engine/meter.h"
 #include "worker/sources/kafka/decoder.h"
 #include "worker/sources/kafka/filter.h"
 #include "worker/sources/kafka/reader.h"
-
-static const struct {
-    char op;
-    const char *name;
-} kinds[] = {{OP_INSERT, "insert"}, {OP_UPDATE, "update"}, {OP_DELETE, "delete"}};
 
 struct kafka {
     struct reader reader;
     struct decoder decoder;
     struct filter filter;
-    struct series *rows_by_kind[COUNT_OF(kinds)];
+    struct op_series rows_read;
 
     int64_t lag_report_interval_ms, stall_watchdog_timeout_sec;
     int64_t reported_at; /* the lag */
@@ -57,8 +52,7 @@ static bool kafka_open(struct node *node, struct error *err)
                                        "Rows read from the topic, before any filter."};
     struct kafka *kafka = node->self;
 
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        kafka->rows_by_kind[i] = node_series(node, &rows, METRIC_LABELS({"kind", kinds[i].name}));
+    kafka->rows_read = meter_ops(node, &rows);
     kafka->reported_at = kafka->moving_at = clock_now();
     return reader_open(&kafka->reader, err);
 }
@@ -120,29 +114,14 @@ static bool kafka_read(struct node *node, struct batch_builder *rows, enum read_
     return true;
 }
 
-/* Most batches are all of one kind, which memchr() and memcmp() find out at a glance. */
-static int64_t count_kind(struct str ops, char op)
-{
-    const char *at = memchr(ops.data, op, ops.size), *end = ops.data + ops.size;
-    int64_t count = 0;
-
-    if (at && memcmp(at, at + 1, end - at - 1) == 0)
-        return end - at;
-    for (; at && at < end; at++)
-        count += *at == op;
-    return count;
-}
-
 static bool kafka_process(struct node *node, size_t input, struct batch *batch, struct error *err)
 {
     struct kafka *kafka = node->self;
-    struct str ops = {batch->ops, batch_rows(batch)};
 
     (void)input;
     if (!filter_emit(&kafka->filter, node, batch, err))
         return false;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        series_add(kafka->rows_by_kind[i], count_kind(ops, kinds[i].op));
+    meter_count_ops(&kafka->rows_read, batch);
     return true;
 }
 
