@@ -160,6 +160,12 @@ $(OUT)/tests/integration: | build/examples/example.wasm deps-datafusion deps-jso
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(OUT)/lib/common.a
 	$(link) $(allocator) $(call libraries,$(worker_packages))
 
+# The worker, less each function that unwatched.c names.
+$(OUT)/bench/unwatched: $(call objects,worker/main.c tests/bench/unwatched.c) \
+		$(OUT)/lib/worker.a $(OUT)/lib/common.a
+	$(link) $(allocator) $(call libraries,$(worker_packages)) \
+		$$(sed -n 's/^WITHOUT.\([a-z_]*\),.*/-Wl,--wrap=\1/p' tests/bench/unwatched.c)
+
 bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests/bench)) \
 	$(example_plugins) build/examples/example.wasm
 
@@ -181,10 +187,14 @@ demo: image deps-services deps-helm ## Leave a pipeline running in a local clust
 
 bench: ## Measure the worker, and then the control plane
 	@$(MAKE) bench-worker
+	@$(MAKE) bench-watching
 	@$(MAKE) bench-control
 
 bench-worker: $(OUT)/bin/runnel $(bench_programs) deps-services
 	@tests/bench/run
+
+bench-watching: $(OUT)/bin/runnel $(bench_programs) deps-services deps-bench
+	@tests/bench/run watching
 
 bench-control: image deps-services deps-helm
 	@tests/bench/control
@@ -226,7 +236,7 @@ clean: ## Delete build/; .deps/ stays
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 10
 
-.PHONY: all run image install install-header test-programs test unit e2e demo bench bench-worker bench-control format clean help \
-	lint lint-format lint-tidy lint-shell lint-python lint-helm
+.PHONY: all run image install install-header test-programs test unit e2e demo bench bench-worker bench-watching bench-control \
+	format clean help lint lint-format lint-tidy lint-shell lint-python lint-helm
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)
