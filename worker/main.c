@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/settings.h"
+#include "worker/admin/admin.h"
 #include "worker/cli.h"
 #include "worker/connectors.h"
 #include "worker/describe.h"
@@ -28,9 +29,29 @@ struct worker {
     bool has_pipeline;
 };
 
+static enum log_level default_log_level(const struct worker *worker)
+{
+    if (worker->arguments.command == COMMAND_TEST)
+        return LOG_LEVEL_ERROR;
+    return worker->arguments.command == COMMAND_PLAN_REPORT ? LOG_LEVEL_WARN : LOG_LEVEL_INFO;
+}
+
+/* It does not wait for the settings to be valid, as their errors are logged too. */
+static void configure_log(struct worker *worker, struct doc *below_environment)
+{
+    struct doc *tree = doc_merge(&worker->arena, below_environment,
+                                 settings_from_environment(&worker->arena, environ));
+    const char *format = doc_get_text(tree, "log_format");
+
+    log_configure(format && str_is_nocase(str_from(format), "json") ? LOG_FORMAT_JSON
+                                                                    : LOG_FORMAT_TEXT,
+                  default_log_level(worker));
+}
+
 static bool load_config_files(struct worker *worker, struct doc **tree, struct error *err)
 {
     const struct arguments *arguments = &worker->arguments;
+    bool *is_missing = ARENA_NEW(&worker->arena, bool, arguments->config_count);
 
     if (arguments->config_count == 0)
         return settings_from_file(&worker->arena, "config", tree, err);
@@ -39,18 +60,14 @@ static bool load_config_files(struct worker *worker, struct doc **tree, struct e
 
         if (!settings_from_file(&worker->arena, arguments->configs[i], &file, err))
             return false;
-        if (!file)
-            log_warn("there is no config file \"%s\"", arguments->configs[i]);
+        is_missing[i] = !file;
         *tree = doc_merge(&worker->arena, *tree, file);
+        configure_log(worker, *tree);
     }
+    for (size_t i = 0; i < arguments->config_count; i++)
+        if (is_missing[i])
+            log_warn("there is no config file \"%s\"", arguments->configs[i]);
     return true;
-}
-
-static enum log_level default_log_level(const struct worker *worker)
-{
-    if (worker->arguments.command == COMMAND_TEST)
-        return LOG_LEVEL_ERROR;
-    return worker->arguments.command == COMMAND_PLAN_REPORT ? LOG_LEVEL_WARN : LOG_LEVEL_INFO;
 }
 
 static bool apply_settings(struct worker *worker, struct doc *below_environment, struct error *err)
@@ -58,17 +75,16 @@ static bool apply_settings(struct worker *worker, struct doc *below_environment,
     struct arena *arena = &worker->arena;
     struct doc *tree =
         doc_merge(arena, below_environment, settings_from_environment(arena, environ));
-    bool ok = settings_parse(arena, endpoint_gather_secrets(arena, tree), connectors,
-                             &worker->settings, err);
 
-    log_configure(worker->settings.log_format, default_log_level(worker));
-    return ok;
+    configure_log(worker, below_environment);
+    return settings_parse(arena, endpoint_gather_secrets(arena, tree), connectors,
+                          &worker->settings, err);
 }
 
 /* All that does not depend on the pipeline. */
 static bool load_settings(struct worker *worker, struct doc **files, struct error *err)
 {
-    log_configure(LOG_FORMAT_TEXT, default_log_level(worker));
+    configure_log(worker, NULL);
     return load_config_files(worker, files, err) && apply_settings(worker, *files, err) &&
            plugins_load(&worker->plugins, &worker->arena, worker->settings.plugin, connectors, err);
 }
@@ -125,12 +141,17 @@ static bool run(struct worker *worker, struct error *err)
 
     event_init(&stop);
     event_set_on_signals(&stop);
-    enum run_result result =
-        load(worker, err) ? engine_run(&worker->pipeline, &stop, err) : RUN_FAILED;
+    if (!load(worker, err))
+        return false;
+
+    struct admin *admin = admin_start(&worker->pipeline);
+    enum run_result result = engine_run(&worker->pipeline, &stop, err);
+    admin_stop(admin);
     if (result == RUN_STUCK) {
         announce_failure(worker, err);
         _exit(EXIT_FAILED);
     }
+    admin_free(admin);
     return result == RUN_DONE;
 }
 

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/support/admin.h"
 #include "tests/support/feed.h"
 #include "tests/support/files.h"
 #include "tests/support/recorder.h"
@@ -183,23 +184,40 @@ TEST(rows_come_out_unprompted_and_no_checkpoint_passes_an_open_request)
 
 /* --- Errors --- */
 
+static const struct {
+    const char *name, *labels;
+    int value;
+} counted[] = {
+    {"http_requests_total", "outcome=retriable_error status_class=network_error", 1},
+    {"http_requests_total", "outcome=non_retriable_error status_class=4xx", 4},
+    {"http_requests_total", "outcome=success status_class=2xx", 12},
+    {"http_retries_total", "status_class=4xx", 2},
+    {"http_retries_total", "status_class=5xx", 1},
+    {"http_request_latency_seconds_count", "id=ask", 20},
+};
+
 TEST(retries_and_refusals_leave_the_other_rows_in_order)
 {
     struct recorder *endpoint = recorder("503", "drop", "429", "408", "--refuse", "\"id\":13,");
 
     configure("EXTERNAL_HTTP_HANDLER__TRIGGER_MAX_COUNT", "5");
-    setenv("RUST_LOG", "debug", 1);
-    struct process *worker =
-        run(endpoint, "/echo", id_rows(1, 40), "batch_size: 8, on_error: skip", EXIT_DONE);
+    feed(id_rows(1, 40));
+    configure("RECORD_BATCH_INTERVAL_MS", "60000");
+    configure("RECORD_BATCH_SIZE", "40");
+    struct process *worker = start_pipeline(
+        pipeline("sources: {rows: {type: file, path: in, format: json, mode: {poll_interval: 1s},"
+                 " primary_key: id}}\n",
+                 endpoint, "/echo", "batch_size: 8, on_error: skip"));
 
+    wait_on(worker, count_of(process_out(worker), "\n") == 39);
     assert_text(process_out(worker), test_printf("%s%s", printed_ids(1, 12), printed_ids(14, 40)));
-    ck_assert_uint_eq(endpoint->row_count, 39);
-    assert_contains(process_err(worker), "a row is skipped: {\"id\":13}", "answered 422",
-                    "http_requests{outcome=\"retriable_error\",status_class=\"network_error\"} 1\n",
-                    "http_requests{outcome=\"non_retriable_error\",status_class=\"4xx\"} 4\n",
-                    "http_requests{outcome=\"success\",status_class=\"2xx\"} 12\n",
-                    "http_retries{status_class=\"4xx\"} 2\n",
-                    "http_retries{status_class=\"5xx\"} 1\n", "http_request_latency");
+    ck_assert_uint_eq(recorder_poll(endpoint)->row_count, 39);
+    for (size_t i = 0; i < COUNT_OF(counted); i++)
+        ck_assert_int_eq((int)metric_of(worker, counted[i].name, counted[i].labels),
+                         counted[i].value);
+    assert_contains(process_err(assert_stop(worker, SIGTERM, EXIT_DONE)),
+                    "a row is skipped: {\"id\":13}", "answered 422");
+    assert_lacks(process_err(worker), "hunter2");
 }
 
 TEST(retry_after_is_obeyed_and_a_run_of_failures_shows_until_it_ends)

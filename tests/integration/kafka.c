@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "common/json.h"
-#include "tests/support/worker.h"
+#include "tests/support/admin.h"
 
 #define JSON_IDS "data_format: json, schema: {id: int64}"
 
@@ -137,6 +137,30 @@ TEST_EACH(a_newer_schema_does_not_stop_the_pipeline, newer_schemas)
                  json("{'id':3,'more':7}"));
     assert_text(process_out(assert_exit(worker, EXIT_DONE)),
                 test_printf("%s%s", printed_ids(1, 2), json(row->third)));
+}
+
+TEST(counts_and_clients_carry_on_when_the_nodes_are_planned_anew)
+{
+    produce_avro(record("{'name':'id','type':'long'}"),
+                 json("{'id':1}\n{'id':1,'_gs_op':'u'}\n{'id':2}\n{'id':1,'_gs_op':'d'}"));
+    struct process *worker = start_pipeline(
+        test_printf("sources: {events: {type: kafka, topic: %s, primary_key: id}}\n"
+                    "sinks: {copy: {type: kafka, from: events, topic: %s-copy, data_format: json,"
+                    "  topic_partitions: 1, batch_flush_interval: 1ms}}",
+                    topic(), topic()));
+    struct stream *stream = stream_open(worker, "/admin/events");
+    stream_await(stream, "'data':{'id':2");
+
+    produce_avro(record("{'name':'id','type':'long'},{'name':'more','type':'int','default':0}"),
+                 json("{'id':3,'more':7}"));
+    stream_await(stream, "{'name':'more','type':'int32'");
+    wait_on(worker, metric_of(worker, "output_rows_total", "id=copy") == 5);
+    wait_on(worker, metric_of(worker, "kafka_consumer_row_kind_count_total", "kind=insert") == 3);
+    ck_assert(metric_of(worker, "kafka_consumer_row_kind_count_total", "kind=update") == 1);
+    ck_assert(metric_of(worker, "kafka_consumer_row_kind_count_total", "kind=delete") == 1);
+    ck_assert(metric_of(worker, "kafka_producer_batch_send_latency_seconds_count", "") >= 2);
+    assert_stop(worker, SIGTERM, EXIT_DONE);
+    assert_contains(stream_finish(stream), "'data':{'id':3,'more':7,");
 }
 
 TEST(offsets_of_another_topic_of_the_same_name_are_refused)

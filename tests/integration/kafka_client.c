@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "common/json.h"
+#include "tests/support/admin.h"
 #include "tests/support/worker.h"
 
 static const char *service(const char *name)
@@ -267,5 +268,7 @@ TEST(a_source_that_is_stuck_tells_of_its_lag)
     produce_avro(json(ID_SCHEMA("int")), id_rows(2, 3));
     wait_on(worker, strstr(process_err(worker), "though its lag is 2") &&
                         strstr(process_err(worker), "has a lag of 2"));
+    ck_assert(metric_of(worker, "kafka_consumer_messages_lag",
+                        test_printf("partition=0 topic=%s", topic())) == 2);
     assert_stop(worker, SIGTERM, EXIT_DONE);
 }

@@ -1,7 +1,8 @@
 /* Native plugins: the examples, and the probe in tests/plugins. */
 #include <stdlib.h>
 
-#include "tests/support/worker.h"
+#include "tests/support/admin.h"
+#include "tests/support/feed.h"
 
 static void use_plugins(void)
 {
@@ -144,12 +145,24 @@ TEST(options_come_flat_nested_or_from_a_secret)
         process_err(assert_exit(worker, EXIT_DONE)),
         "\"mid\": reads in by id; number 1, pause 2000, flag 1, extra {\"a\":[1,\"b\"]}, token 0",
         "\"out\": reads mid by id; number -1, pause 0, flag 0, extra [], token 7",
-        "\"out\": 3 rows at", "\"out\": 1 rows at", "\"out\": probe_rows 4",
-        "\"out\": probe_waits 1400", "4 rows in, 4 rows out");
+        "\"out\": 3 rows at", "\"out\": 1 rows at", "4 rows in, 4 rows out");
     assert_lacks(process_err(worker), "hunter2");
     assert_contains(process_out(assert_exit(runnel("--describe"), EXIT_DONE)),
                     json("{'type':'label','role':'transform','options':[{'key':'column'"),
                     json("{'type':'tally','role':'side output'"));
+}
+
+TEST(a_plugins_metrics_are_served_with_its_nodes_labels)
+{
+    use_plugins();
+    feed(id_rows(1, 4));
+
+    struct process *worker = start_pipeline(
+        FED_STREAM "sinks: {out: {type: probe, from: rows, batch_size: 2,"
+                   "  batch_flush_interval: 1m, telemetry: {labels: {team: data}}}}");
+    wait_on(worker, metric_of(worker, "probe_waits_seconds_sum", "id=out") == 0.0014);
+    ck_assert(metric_of(worker, "probe_rows_total", "operator_type=probe team=data") == 4);
+    assert_stop(worker, SIGTERM, EXIT_DONE);
 }
 
 TEST(errors_are_retried_or_follow_on_error)

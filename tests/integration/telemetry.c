@@ -1,25 +1,30 @@
 /* The node key `telemetry`. */
-#include "tests/support/worker.h"
+#include "tests/support/admin.h"
 
-static const char *log_of(const char *source, const char *sink, int status)
+static struct process *start(const char *source, const char *sink)
 {
-    test_write_file("rows.csv", "at,secs,name\n2026-01-02T03:04:05,60,a\n,120,b\n2026-01-01,,c\n");
-    return process_err(assert_exit(
-        start_pipeline(test_printf("sources: {rows: {type: file, path: rows.csv, format: csv,"
-                                   " mode: {type: bounded}, telemetry: %s,"
-                                   " schema: {at: timestamp, secs: int64, name: string}}}\n"
-                                   "sinks: {out: {from: rows, type: blackhole, telemetry: %s}}",
-                                   source, sink)),
-        status));
+    test_write_file("in/rows.csv",
+                    "at,secs,name\n2026-01-02T03:04:05,60,a\n,120,b\n2026-01-01,,c\n");
+    configure("RECORD_BATCH_SIZE", "1");
+    return start_pipeline(test_printf("sources: {rows: {type: file, path: in, format: csv,"
+                                      " mode: {poll_interval: 1s}, telemetry: %s,"
+                                      " schema: {at: timestamp, secs: int64, name: string}}}\n"
+                                      "sinks: {out: {from: rows, type: blackhole, telemetry: %s}}",
+                                      source, sink));
 }
 
-TEST(a_node_logs_its_labels_and_its_newest_event_time)
+TEST(a_nodes_metrics_have_its_labels_and_its_newest_event_time)
 {
-    assert_contains(
-        log_of("{labels: {team: data}, event_time: {column: at}}",
-               "{event_time: {column: secs, unit: seconds}}", EXIT_DONE),
-        "\"rows\" {\"team\":\"data\"}: 3 rows, up to the event time 2026-01-02T03:04:05",
-        "\"out\" {}: 3 rows, up to the event time 1970-01-01T00:02:00");
+    struct process *worker = start("{labels: {team: data}, event_time: {column: at}}",
+                                   "{event_time: {column: secs, unit: seconds}}");
+
+    wait_on(worker, metric_of(worker, "output_rows_total", "id=out") == 3);
+    ck_assert(metric_of(worker, "output_rows_total", "team=data") == 3);
+    ck_assert(metric_of(worker, "event_time_watermark", "id=rows team=data") == 1767323045000);
+    ck_assert(metric_of(worker, "event_time_watermark", "id=out") == 120000);
+    ck_assert(metric_of(worker, "event_time_lag_seconds_count", "id=out") == 2);
+    ck_assert(metric_of(worker, "event_time_lag_seconds_sum", "id=out") > 2 * 1.7e9);
+    assert_stop(worker, SIGTERM, EXIT_DONE);
 }
 
 static const struct {
@@ -36,6 +41,6 @@ static const struct {
 
 TEST_EACH(its_mistakes_are_named, mistakes)
 {
-    assert_contains(log_of(row->telemetry, "null", EXIT_FAILED), "pipeline.yaml:1:", "telemetry",
-                    row->problem);
+    assert_contains(process_err(assert_exit(start(row->telemetry, "null"), EXIT_FAILED)),
+                    "pipeline.yaml:1:", "telemetry", row->problem);
 }
