@@ -89,7 +89,7 @@ def run(command: list[str], scenario: Scenario, topic: str, rows: int) -> tuple[
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pipeline.yaml").write_text(json.dumps(scenario.pipeline(topic)))
         options = {"cwd": folder, "env": os.environ | settings, "text": True}
-        with open(Path(folder, "log"), "w") as log:
+        with Path(folder, "log").open("w") as log:
             worker = subprocess.Popen([*command, "run", "pipeline.yaml"], stderr=log, **options)
         audience = Audience("", worker.pid)
         while worker.poll() is None:

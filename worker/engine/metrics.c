@@ -137,13 +137,13 @@ static size_t count_labels(const struct metric_label *labels)
 
 static bool is_series_of(const struct series *series, const struct metric_label *labels)
 {
-    size_t count = count_labels(labels);
-    bool is_same = count_labels(series->labels) == count;
+    const struct metric_label *own = series->labels;
 
-    for (size_t i = 0; is_same && i < count; i++)
-        is_same = text_equal(series->labels[i].name, labels[i].name) &&
-                  text_equal(series->labels[i].value, labels[i].value);
-    return is_same;
+    for (; labels && labels->name; labels++, own++)
+        if (!own->name || !text_equal(own->name, labels->name) ||
+            !text_equal(own->value, labels->value))
+            return false;
+    return !own->name;
 }
 
 static uint64_t hash_labels(const struct metric_label *labels)
