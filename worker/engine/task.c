@@ -366,14 +366,14 @@ static bool on_message(struct task *task, struct message message, struct error *
 {
     bool ok = true;
 
-    if (message.batch)
+    if (message.kind == MESSAGE_BATCH) {
         meter_input(&task->meter, message.batch);
-    if (message.kind == MESSAGE_BATCH)
         ok = on_batch(task, message.input, message.batch, err);
-    else if (message.kind == MESSAGE_MARKER)
+    } else if (message.kind == MESSAGE_MARKER) {
         ok = on_marker(task, err);
-    else if (message.kind == MESSAGE_FINALIZER)
+    } else if (message.kind == MESSAGE_FINALIZER) {
         ok = call(task, task->node->type->finalize, err);
+    }
     batch_release(message.batch);
     if (ok && message.done)
         event_set(message.done);
