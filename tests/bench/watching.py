@@ -24,6 +24,7 @@ from scenarios import SCENARIOS, Scenario
 
 COUNTED_ROWS = ROWS // 50 * 10
 SCRAPE_INTERVAL_S = 1
+SLOWED_SCRAPE_INTERVAL_S = 15  # under Valgrind, which slows the rows and not the clock
 SERVING_THREADS = {"admin", "http-server", "otlp"}
 
 fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
@@ -35,6 +36,7 @@ class Audience:
 
     url: str
     pid: int
+    interval_s: int
     samples: int = 0
     scrapes: int = 0
     thread_ns: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -49,7 +51,7 @@ class Audience:
             while not ended.is_set():
                 with fetch(f"{self.url}/metrics") as reply:
                     self.scrapes += b"streamling_output_rows_total" in reply.read()
-                ended.wait(SCRAPE_INTERVAL_S)
+                ended.wait(self.interval_s)
 
     def note_cpu(self) -> None:
         with suppress(OSError, IndexError):
@@ -91,7 +93,8 @@ def run(command: list[str], scenario: Scenario, topic: str, rows: int) -> tuple[
         options = {"cwd": folder, "env": os.environ | settings, "text": True}
         with Path(folder, "log").open("w") as log:
             worker = subprocess.Popen([*command, "run", "pipeline.yaml"], stderr=log, **options)
-        audience = Audience("", worker.pid)
+        interval_s = SLOWED_SCRAPE_INTERVAL_S if "valgrind" in command else SCRAPE_INTERVAL_S
+        audience = Audience("", worker.pid, interval_s)
         while worker.poll() is None:
             if found := re.search(r"inspect at (\S+)\n", Path(log.name).read_text()):
                 audience.url = found[1]
