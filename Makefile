@@ -172,7 +172,7 @@ bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests
 test-programs: all $(OUT)/tests/unit $(OUT)/tests/integration
 
 test: ## Run every test: plain, under the sanitizers, and in a cluster
-	@$(MAKE) test-programs $(bench_programs) image deps-services deps-helm deps-metrics
+	@$(MAKE) test-programs $(bench_programs) image deps-browser deps-services deps-helm deps-metrics
 	@scripts/reference --check
 	@tests/all
 
@@ -206,7 +206,7 @@ shell_files = $(shell grep -rlE '^\#(!/usr/bin/env bash| shellcheck shell=bash)'
 python_files := --config tests/ruff.toml tests scripts/reference
 ruff := .deps/lint/python/bin/ruff
 
-lint: lint-format lint-tidy lint-shell lint-python lint-helm ## Run every linter
+lint: lint-format lint-tidy lint-shell lint-python lint-web lint-helm ## Run every linter
 
 lint-format: deps-lint
 	clang-format-19 --dry-run --Werror $(c_files)
@@ -224,6 +224,10 @@ lint-shell: deps-lint
 lint-python: deps-lint
 	$(ruff) check --no-cache $(python_files) && $(ruff) format --no-cache --check $(python_files)
 
+lint-web: deps-typescript
+	node .deps/typescript/share/typescript/lib/tsc.js --noEmit --allowJs --checkJs --strict \
+		--noUnusedLocals --noUnusedParameters --skipLibCheck --target es2023 common/inspect/web/*.js
+
 lint-helm: deps-helm
 	.deps/helm/bin/helm lint --strict helm/runnel
 
@@ -237,6 +241,6 @@ help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 10
 
 .PHONY: all run image install install-header test-programs test unit e2e demo bench bench-worker bench-watching bench-control \
-	format clean help lint lint-format lint-tidy lint-shell lint-python lint-helm
+	format clean help lint lint-format lint-tidy lint-shell lint-python lint-web lint-helm
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

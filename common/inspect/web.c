@@ -7,11 +7,31 @@
     extern const char name[] __attribute__((visibility("hidden")))
 
 EMBED(web_index, "index.html");
+EMBED(web_icon, "icon.svg");
+EMBED(web_style, "style.css");
+EMBED(web_details, "details.js");
+EMBED(web_dom, "dom.js");
+EMBED(web_format, "format.js");
+EMBED(web_graph, "graph.js");
+EMBED(web_layout, "layout.js");
+EMBED(web_main, "main.js");
+EMBED(web_model, "model.js");
+EMBED(web_stream, "stream.js");
 
 static const struct {
     const char *path, *content_type, *text;
 } files[] = {
     {"/", "text/html; charset=utf-8", web_index},
+    {"/icon.svg", "image/svg+xml", web_icon},
+    {"/style.css", "text/css", web_style},
+    {"/details.js", "text/javascript", web_details},
+    {"/dom.js", "text/javascript", web_dom},
+    {"/format.js", "text/javascript", web_format},
+    {"/graph.js", "text/javascript", web_graph},
+    {"/layout.js", "text/javascript", web_layout},
+    {"/main.js", "text/javascript", web_main},
+    {"/model.js", "text/javascript", web_model},
+    {"/stream.js", "text/javascript", web_stream},
 };
 
 bool web_serve(const char *path, struct http_reply *reply)
