@@ -1,6 +1,7 @@
 #include "common/http.h"
 
 #include <ctype.h>
+#include <poll.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
@@ -120,6 +121,77 @@ bool http_send(struct http_client *client, const struct http_request *request,
     http_exchange_sum_up(&client->exchange);
     http_end(client);
     return ok;
+}
+
+bool http_upgrade(struct http_client *client, const struct http_request *request,
+                  struct http_response *response, struct error *err)
+{
+    if (!http_begin(client, request, response, err))
+        return false;
+
+    bool ok = receive(client, err);
+    if (!ok || response->status != HTTP_UPGRADED)
+        http_end(client);
+    return ok || response->status >= 200; /* libcurl takes a refusal for a failure */
+}
+
+/* After a call that gave `code`: true once it is worth making again. */
+static bool await_socket(struct http_client *client, CURLcode code, short events, int64_t deadline,
+                         struct error *err)
+{
+    curl_socket_t socket;
+
+    if (code == CURLE_AGAIN)
+        code = curl_easy_getinfo(client->easy, CURLINFO_ACTIVESOCKET, &socket);
+    else
+        return fail_transient(err, "%s", curl_easy_strerror(code));
+    if (code != CURLE_OK || socket == CURL_SOCKET_BAD)
+        return fail_transient(err, "the connection is lost");
+
+    enum wait_result result = event_wait_fd(client->cancel, socket, events, deadline);
+    return result == WAIT_READY ||
+           fail_transient(err, result == WAIT_CANCELLED ? "interrupted" : "the server is silent");
+}
+
+bool http_websocket_send(struct http_client *client, struct str message, int64_t deadline,
+                         struct error *err)
+{
+    while (message.size > 0) {
+        size_t sent = 0;
+        CURLcode code =
+            curl_ws_send(client->easy, message.data, message.size, &sent, 0, CURLWS_BINARY);
+
+        message = str_after(message, sent);
+        if (code != CURLE_OK && !await_socket(client, code, POLLOUT, deadline, err))
+            return false;
+    }
+    return true;
+}
+
+bool http_websocket_receive(struct http_client *client, struct buf *message, bool *is_closed,
+                            int64_t deadline, struct error *err)
+{
+    buf_clear(message);
+    while (!event_is_set(client->cancel)) {
+        const struct curl_ws_frame *frame;
+        char piece[16 * KIB];
+        size_t size;
+        CURLcode code = curl_ws_recv(client->easy, piece, sizeof(piece), &size, &frame);
+
+        *is_closed = code == CURLE_GOT_NOTHING || (code == CURLE_OK && frame->flags & CURLWS_CLOSE);
+        if (*is_closed)
+            return true;
+        if (code != CURLE_OK && !await_socket(client, code, POLLIN, deadline, err))
+            return false;
+        if (code != CURLE_OK || frame->flags & (CURLWS_PING | CURLWS_PONG))
+            continue;
+        buf_add(message, piece, size);
+        if (message->overflowed)
+            return fail(err, "a message is larger than %zu KiB", message->limit / KIB);
+        if (frame->bytesleft == 0 && !(frame->flags & CURLWS_CONT))
+            return true;
+    }
+    return fail_transient(err, "interrupted");
 }
 
 enum error_class http_status_class(long status)

@@ -1,6 +1,6 @@
 /*
  * A blocking, cancellable HTTP client on libcurl that reuses its connections. It speaks only
- * http and https, verifies certificates and follows no redirect. One thread at a time.
+ * http, https and WebSocket, verifies certificates and follows no redirect. One thread at a time.
  */
 #pragma once
 
@@ -36,6 +36,8 @@ struct http_request {
     const char *s3_region;       /* those two are an S3 key instead, which signs the request */
     struct http_tls tls;
     bool connect_only; /* stop after the TCP and TLS handshakes; the status is then 0 */
+    bool skips_proxy;  /* whatever the environment says */
+    bool is_websocket; /* the URL is ws or wss; see http_upgrade() */
 
     struct http_stand_in stand_in; /* if set, http_send() and a pool send nothing */
 
@@ -82,6 +84,21 @@ MUST_CHECK bool http_begin(struct http_client *client, const struct http_request
                            struct http_response *response, struct error *err);
 MUST_CHECK bool http_receive(struct http_client *client, struct error *err);
 void http_end(struct http_client *client);
+
+#define HTTP_UPGRADED 101
+
+/*
+ * Like http_send(), for a request that `is_websocket`. A refusal comes without its body. If the
+ * status is HTTP_UPGRADED, the connection stays open for binary messages until http_end().
+ */
+MUST_CHECK bool http_upgrade(struct http_client *client, const struct http_request *request,
+                             struct http_response *response, struct error *err);
+MUST_CHECK bool http_websocket_send(struct http_client *client, struct str message,
+                                    int64_t deadline, struct error *err);
+
+/* Replaces `message` with the next one, or sets `*is_closed`. */
+MUST_CHECK bool http_websocket_receive(struct http_client *client, struct buf *message,
+                                       bool *is_closed, int64_t deadline, struct error *err);
 
 /* A header of the client's last reply, or "". Valid until the next call on the client. */
 NEVER_NULL const char *http_reply_header(struct http_client *client, const char *name);

@@ -90,6 +90,13 @@ static void set_content(CURL *easy, const struct http_request *request)
     }
 }
 
+static void set_websocket(CURL *easy)
+{
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "ws,wss");
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 2L); /* stop once it is upgraded */
+}
+
 /* libcurl's macros expand to many statements. NOLINTNEXTLINE(readability-function-size) */
 static void set_options(struct http_exchange *exchange)
 {
@@ -110,6 +117,9 @@ static void set_options(struct http_exchange *exchange)
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, http_exchange_write);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, (long)request->connect_only);
+    curl_easy_setopt(easy, CURLOPT_PROXY, request->skips_proxy ? "" : NULL);
+    if (request->is_websocket)
+        set_websocket(easy);
     set_content(easy, request);
     set_tls(easy, &request->tls);
 }
