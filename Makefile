@@ -29,7 +29,7 @@ endif
 QJSC ?= qjsc
 SUCRASE ?= /usr/local/lib/node_modules/sucrase
 
-common_packages := yaml-0.1 libcurl libpq sqlite3 libwebsockets
+common_packages := yaml-0.1 libcurl libpq sqlite3 libwebsockets ncursesw
 worker_packages := $(common_packages) rdkafka duckdb libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp quickjs
 operator_packages := $(common_packages) libcjson
 test_packages := $(worker_packages) $(operator_packages) check
@@ -155,7 +155,7 @@ $(OUT)/tests/integration: $(call objects,$(call sources,tests/integration)) $(te
 		| $(example_plugins) $(patsubst %.c,$(OUT)/%.so,$(call sources,tests/plugins))
 	$(link) $(call libraries,$(test_packages))
 
-$(OUT)/tests/integration: | build/examples/example.wasm deps-datafusion deps-jsonschema
+$(OUT)/tests/integration: | build/examples/example.wasm deps-datafusion deps-jsonschema deps-terminal
 
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/%.o $(OUT)/lib/common.a
 	$(link) $(allocator) $(call libraries,$(worker_packages))

@@ -1,5 +1,6 @@
 #include "worker/cli.h"
 
+#include "common/inspect/follow.h"
 #include "common/suggest.h"
 #include "common/text.h"
 
@@ -8,6 +9,7 @@ const char cli_usage[] =
     "       runnel validate [FILE] [OPTION...] find its mistakes, and move no data\n"
     "       runnel check [FILE] [OPTION...]    validate it, and try its connections\n"
     "       runnel test [FILE...] [OPTION...]  run its cases, which NAME.test.yaml holds\n"
+    "       runnel inspect [FILE | ID]         watch the rows of one that is running\n"
     "       runnel schema [OPTION...]          print a JSON Schema of pipeline files\n"
     "       runnel state list | get KEY | set KEY JSON | clear KEY | clear --all\n"
     "                                          show or repair its stored positions\n"
@@ -24,6 +26,12 @@ const char cli_usage[] =
     "  --describe     print every node type and its keys, as JSON\n"
     "  --version      print the version\n"
     "  --help         print this text\n"
+    "\n"
+    "inspect takes these instead:\n"
+    "  -n, --nodes A,B      only these nodes\n"
+    "  -p, --print          print the rows as JSON Lines, in place of the view\n"
+    "  -b, --buffer-size N  keep N rows of each node in the view (default: 10000)\n"
+    "  --url URL            a worker's admin server; its token is RUNNEL__ADMIN_API_TOKEN\n"
     "\n"
     "Any setting can be given in the environment: a.b is RUNNEL__A__B.\n"
     "Exit status: 0 done, 1 failed, 2 wrong usage.\n";
@@ -96,7 +104,8 @@ static bool set_pipeline(const char *name, struct arguments *arguments, struct e
     if (arguments->pipeline)
         return fail(err, "unexpected argument \"%s\" after the file \"%s\"", name,
                     arguments->pipeline) ||
-               with_hint(err, "the commands are run, validate, check, test, schema and state");
+               with_hint(err,
+                         "the commands are run, validate, check, test, inspect, schema and state");
     arguments->pipeline = name;
     return true;
 }
@@ -155,12 +164,65 @@ static bool parse_words(const struct words *words, struct arguments *arguments, 
     return true;
 }
 
+static bool refuse_inspect_flag(const char *flag, struct error *err)
+{
+    static const char *const flags[] = {"--nodes", "--print", "--buffer-size", "--url", "--help"};
+    struct suggestion suggestion = {.wrong = flag};
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        suggestion_offer(&suggestion, flags[i]);
+    error_set(err, ERROR_FATAL, "inspect has no option \"%s\"", flag);
+    suggestion_hint(&suggestion, err);
+    return false;
+}
+
+static bool set_buffer_size(const char *text, size_t *size, struct error *err)
+{
+    return (parse_uint64(str_from(text), size) && *size >= 1 && *size <= FOLLOW_MAX_BUFFER_SIZE) ||
+           fail(err, "--buffer-size must be a number from 1 to %d", FOLLOW_MAX_BUFFER_SIZE);
+}
+
+/* It shares no option with the other commands. */
+static bool parse_inspect(char *const *argv, struct arguments *arguments, struct error *err)
+{
+    struct inspect_arguments *inspect = &arguments->inspect;
+    const char *value;
+    bool ok = true;
+
+    *arguments =
+        (struct arguments){COMMAND_INSPECT, .inspect.buffer_size = FOLLOW_DEFAULT_BUFFER_SIZE};
+    for (; ok && *argv; argv++) {
+        if (take_option(&argv, "--nodes", &inspect->nodes) ||
+            take_option(&argv, "-n", &inspect->nodes) ||
+            take_option(&argv, "--topology-node-keys", &inspect->nodes))
+            ok = inspect->nodes[0] || fail(err, "--nodes needs the names of nodes");
+        else if (take_option(&argv, "--buffer-size", &value) || take_option(&argv, "-b", &value))
+            ok = set_buffer_size(value, &inspect->buffer_size, err);
+        else if (take_option(&argv, "--url", &inspect->url))
+            ok = inspect->url[0] || fail(err, "--url needs an address");
+        else if (text_equal(*argv, "--print") || text_equal(*argv, "-p"))
+            inspect->prints = true;
+        else if (text_equal(*argv, "--help") || text_equal(*argv, "-h"))
+            arguments->command = COMMAND_HELP;
+        else if (**argv == '-')
+            ok = refuse_inspect_flag(*argv, err);
+        else if (inspect->target)
+            ok = fail(err, "unexpected argument \"%s\"", *argv);
+        else
+            inspect->target = *argv;
+    }
+    return ok && (!inspect->target || !inspect->url ||
+                  fail(err, "inspect takes a pipeline or --url, but not both"));
+}
+
 bool cli_parse(char *const *argv, struct arguments *arguments, struct error *err)
 {
     struct words words = {0};
     const char *value;
     bool ok = true;
 
+    if (*argv && text_equal(*argv, "inspect"))
+        return parse_inspect(argv + 1, arguments, err);
     *arguments = (struct arguments){.command = COMMAND_RUN};
     for (; ok && *argv; argv++) {
         if (take_option(&argv, "--config", &value))

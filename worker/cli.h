@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/state/command.h"
+#include "worker/inspect.h"
 
 #define MAX_CONFIG_FILES 8
 #define MAX_TEST_FILES   4096
@@ -13,6 +14,7 @@ enum command {
     COMMAND_PLAN_REPORT, /* --validate */
     COMMAND_CHECK,
     COMMAND_STATE,
+    COMMAND_INSPECT,
     COMMAND_SCHEMA,
     COMMAND_TEST,
     COMMAND_HELP,
@@ -30,6 +32,7 @@ struct arguments {
     size_t test_file_count;
     const char *test_case; /* or NULL */
     struct state_command state;
+    struct inspect_arguments inspect;
 };
 
 extern const char cli_usage[];

@@ -239,6 +239,9 @@ int main(int argc, char **argv)
     case COMMAND_RUN:
         ok = run(&worker, &err);
         break;
+    case COMMAND_INSPECT:
+        ok = inspect_run(&worker.arguments.inspect, &err);
+        break;
     case COMMAND_STATE:
         ok = load_files(&worker, &err) &&
              state_command_run(&worker.settings.state_backend, worker.settings.application_id,

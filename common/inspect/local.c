@@ -53,7 +53,9 @@ static bool read_entry(struct arena *arena, const char *path, struct local_worke
     buf_free(&text);
     worker->application_id = doc_get_text(entry, "application_id");
     worker->url = doc_get_text(entry, "url");
-    return worker->application_id && worker->url && doc_get_int(entry, "pid", &worker->pid);
+    worker->file = doc_get_text(entry, "file");
+    return worker->application_id && worker->url && worker->file &&
+           doc_get_int(entry, "pid", &worker->pid);
 }
 
 static int by_pid(const void *a, const void *b)
@@ -90,11 +92,15 @@ size_t local_workers(struct arena *arena, struct local_worker **workers)
 static bool write_entry(int fd, struct local_worker worker)
 {
     struct buf text = BUF(MAX_ENTRY_SIZE);
+    const char *file = worker.file ? worker.file : "";
+    char path[PATH_MAX];
 
     buf_add_text(&text, "{\"application_id\":");
     json_write_string(&text, str_from(worker.application_id));
     buf_add_text(&text, ",\"url\":");
     json_write_string(&text, str_from(worker.url));
+    buf_add_text(&text, ",\"file\":");
+    json_write_string(&text, str_from(realpath(file, path) ? path : file));
     buf_printf(&text, ",\"pid\":%" PRId64 "}\n", worker.pid);
 
     bool ok = write(fd, text.data, text.size) == (ssize_t)text.size;

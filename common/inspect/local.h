@@ -14,6 +14,7 @@ struct local_worker {
     const char *application_id;
     const char *url; /* of its admin server, such as "http://127.0.0.1:3000" */
     int64_t pid;
+    const char *file; /* its pipeline's; local_workers() gives the real path */
 };
 
 /* Those that are running, by pid. */

@@ -109,10 +109,11 @@ static void announce(struct admin *admin, const struct settings *settings)
     unsigned port = inspect_server_port(admin->server);
     struct arena arena = {0};
     const char *url = local_url(&arena, settings->admin_api_address, port);
+    const char *file = admin->pipeline->spec->nodes[0]->place.file;
     struct error err;
 
     if (!local_announce(&admin->entry,
-                        (struct local_worker){settings->application_id, url, getpid()}, &err))
+                        (struct local_worker){settings->application_id, url, getpid(), file}, &err))
         log_debug("runnel inspect will have to be told the address: %s", error_format(&err).text);
     if (settings->admin_api_port == 0 || settings->admin_api_port == port)
         log_info("inspect at %s", url);
