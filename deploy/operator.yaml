@@ -140,6 +140,25 @@ rules:
     verbs: [get, list, watch, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: runnel-inspect
+  labels:
+    app.kubernetes.io/name: runnel-operator
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [runnel.dev]
+    resources: [pipelines, pipelines/status, pipelines/scale]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods, pods/log, events]
+    verbs: [get, list, watch]
+  # This reaches every port of every pod, so it is a role of its own. The built-in edit has it.
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: runnel-operator

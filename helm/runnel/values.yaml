@@ -48,7 +48,7 @@ crd:
   install: true
 
 rbac:
-  # The roles runnel-view and runnel-edit, for the users of Pipelines.
+  # The roles runnel-view, runnel-edit and runnel-inspect, for the users of Pipelines.
   userRoles: true
 
 metrics:

@@ -22,7 +22,7 @@ struct call {
 
     struct kube_config kube;
     struct kube_client *client;
-    const struct event *interrupt; /* SIGINT and SIGTERM */
+    struct event *interrupt; /* SIGINT and SIGTERM */
     bool is_signed;
     long status;      /* of the last reply; 0 if none came */
     int64_t deadline; /* of all of the command's waiting */

@@ -16,6 +16,7 @@ bool run_list(struct call *call, struct error *err);
 bool run_status(struct call *call, struct error *err);
 
 bool run_logs(struct call *call, struct error *err);
+bool run_inspect(struct call *call, struct error *err);
 
 /* ask.c */
 bool run_history(struct call *call, struct error *err);

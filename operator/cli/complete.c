@@ -7,6 +7,8 @@
 
 #define LIST_TIMEOUT_MS 3000
 
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
 static const struct kube_kind namespaces = {"v1", "Namespace", "namespaces"};
 
 /* Bash splits --flag=value at the "=", so this takes the words from the line itself. */
@@ -112,10 +114,42 @@ static void offer_names(const struct line *line, const struct kube_kind *kind, c
     call_end(&call);
 }
 
+/* Completes the last name of a list, from the spec of the Pipeline that the line names. */
+static void offer_nodes(struct line line, const char *typed)
+{
+    static const char *const blocks[] = {"spec.sources", "spec.transforms", "spec.sinks"};
+    const char *comma = strrchr(typed, ',');
+    int done = comma ? (int)(comma + 1 - typed) : 0;
+    struct call call = {.line = &line};
+    struct error err;
+
+    line.unfinished = NULL;
+
+    bool ok = line_check(&line, &err) && line.name && call_connect(&call, NULL, &err);
+    struct kube_request request = {.ref = {&kube_pipelines, call.namespace, line.name},
+                                   .timeout_ms = LIST_TIMEOUT_MS};
+    ok = ok && call_send(&call, &request, &call.pipeline, &err);
+    for (size_t i = 0; ok && i < COUNT_OF(blocks); i++) {
+        const cJSON *nodes = object_at(call.pipeline.object, blocks[i]);
+
+        for (EACH_ITEM(node, nodes)) {
+            const char *name = node->string ? node->string : "";
+
+            /* A shell would run what it is offered, and someone else may have written the spec. */
+            if (name[0] && !name[strspn(name, PLAIN_CHARACTERS)])
+                offer(typed, str_from(arena_printf(&call.arena, "%.*s%s", done, typed, name)),
+                      NULL);
+        }
+    }
+    call_end(&call);
+}
+
 static int offer_value(const struct line *line, const char *typed)
 {
     if (line->unfinished == &flag_defs[FLAG_NAMESPACE])
         offer_names(line, &namespaces, typed);
+    if (line->unfinished == &flag_defs[FLAG_NODES])
+        offer_nodes(*line, typed);
     if (line->unfinished == &flag_defs[FLAG_OUTPUT])
         offer(typed, str_from("json"), NULL);
     return line->unfinished->type == FLAG_IS_FILE ? WITH_FILES : NO_FILES;

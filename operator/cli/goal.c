@@ -140,3 +140,13 @@ bool goal_gone(const cJSON *pipeline, struct error *err)
 {
     return !pipeline || fail_transient(err, "the operator is still cleaning up");
 }
+
+bool goal_is_over(const cJSON *pipeline)
+{
+    const cJSON *ready = object_find(pipeline, "status.conditions", "type", "Ready");
+    struct error ignored;
+
+    return !pipeline || object_text_is(ready, "reason", "JobFailed") ||
+           (object_text_is(pipeline, "status.phase", "Succeeded") &&
+            goal_current(pipeline, &ignored));
+}

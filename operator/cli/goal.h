@@ -23,3 +23,6 @@ bool goal_gone(const cJSON *pipeline, struct error *err);
 
 /* What in the Pipeline's spec keeps its worker stopped, or NULL. */
 const char *goal_find_hold(const cJSON *pipeline);
+
+/* Whether no worker will ever start: the Pipeline, which may be NULL, is gone or a finished job. */
+bool goal_is_over(const cJSON *pipeline);

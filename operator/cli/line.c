@@ -121,7 +121,8 @@ static const struct flag_def *find_flag(const struct line *line, struct str name
 
         if (!syntax_takes(line->command, flag))
             continue;
-        if (str_is(name, def->name) || (name.size == 2 && name.data[1] == def->letter))
+        if (str_is(name, def->name) || (def->alias && str_is(name, def->alias)) ||
+            (name.size == 2 && name.data[1] == def->letter))
             return def;
         suggestion_offer(&suggestion, def->name);
     }
@@ -227,9 +228,11 @@ bool line_check(struct line *line, struct error *err)
         return fail(err, "--dry-run leaves nothing to wait for");
     if (flags[FLAG_ENTRY] && flags[FLAG_LIMIT])
         return fail(err, "--entry and --limit cannot go together");
-    if (!check_operands(line, err) ||
-        (flags[FLAG_NAMESPACE] && !line_check_name("namespace", flags[FLAG_NAMESPACE], err)))
+    if (!check_operands(line, err))
         return false;
+    if (flags[FLAG_NAMESPACE] && !line_check_name("namespace", flags[FLAG_NAMESPACE], err))
+        return syntax_takes(line->command, FLAG_NODES) &&
+               with_hint(err, "-n is the namespace, as in kubectl, and --nodes chooses nodes");
     if (line->command->first == OPERAND_SHELL)
         return check_shell(line->operands[0], err);
     if (line->command->run != run_state)

@@ -232,16 +232,6 @@ static bool print_pods(struct reader *reader, struct resource *list, bool *has_r
     return ok;
 }
 
-static bool is_over(const cJSON *pipeline)
-{
-    const cJSON *ready = object_find(pipeline, "status.conditions", "type", "Ready");
-    struct error ignored;
-
-    return !pipeline || object_text_is(ready, "reason", "JobFailed") ||
-           (object_text_is(pipeline, "status.phase", "Succeeded") &&
-            goal_current(pipeline, &ignored));
-}
-
 static bool follow(struct reader *reader, struct resource *list, struct error *err)
 {
     struct call *call = reader->call;
@@ -261,7 +251,7 @@ static bool follow(struct reader *reader, struct resource *list, struct error *e
 
         /* A job can start and end between two looks, so its end is followed by one more. */
         is_last = call_get(call, call_ref(call, NULL), &call->pipeline, err) &&
-                  is_over(call->pipeline.object);
+                  goal_is_over(call->pipeline.object);
         if (!is_last)
             await_change(call, &kube_pods, reader->query, list->object, clock_now() + IDLE_MS);
     }

@@ -1,5 +1,6 @@
 #include "operator/cli/syntax.h"
 
+#include "common/inspect/follow.h"
 #include "operator/cli/commands.h"
 #include "operator/request.h"
 
@@ -27,6 +28,12 @@ const struct flag_def flag_defs[FLAG_COUNT] = {
     [FLAG_SINCE] = {"--since", 0, FLAG_IS_DURATION, "TIME", "start this long ago, such as 5m", 1,
                     YEAR_MS},
     [FLAG_TIMESTAMPS] = {"--timestamps", .help = "put the time before each line"},
+    [FLAG_NODES] = {"--nodes", 0, FLAG_IS_TEXT, "A,B", "only these nodes",
+                    .alias = "--topology-node-keys"},
+    [FLAG_PRINT] = {"--print", 'p', .help = "print the rows as JSON Lines, in place of the view"},
+    [FLAG_BUFFER_SIZE] = {"--buffer-size", 'b', FLAG_IS_NUMBER, "N",
+                          "keep N rows of each node in the view, rather than 10000", 1,
+                          FOLLOW_MAX_BUFFER_SIZE},
     [FLAG_LIMIT] = {"--limit", 0, FLAG_IS_NUMBER, "N", "the latest N entries, rather than 50", 1,
                     REQUEST_MAX_LIMIT},
     [FLAG_ENTRY] = {"--entry", 0, FLAG_IS_NUMBER, "ID", "one entry in full, with its spec", 1,
@@ -59,6 +66,8 @@ const struct command_def command_defs[] = {
      BIT(FILENAME) | BIT(OUTPUT), .first = OPERAND_PIPELINE},
     {"logs", "NAME", "print its worker's log", run_logs,
      BIT(FOLLOW) | BIT(TAIL) | BIT(SINCE) | BIT(TIMESTAMPS), .first = OPERAND_PIPELINE},
+    {"inspect", "NAME", "watch the rows that flow through its nodes", run_inspect,
+     BIT(FILENAME) | BIT(NODES) | BIT(PRINT) | BIT(BUFFER_SIZE), .first = OPERAND_PIPELINE},
     {"history", "NAME", "show who changed it, and how it went", run_history,
      ASKS | BIT(LIMIT) | BIT(ENTRY), .first = OPERAND_PIPELINE},
     {"state list", "NAME", "show its stored positions", run_state, ASKS, .first = OPERAND_PIPELINE},

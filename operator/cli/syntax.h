@@ -18,6 +18,9 @@ enum flag {
     FLAG_TAIL,
     FLAG_SINCE,
     FLAG_TIMESTAMPS,
+    FLAG_NODES,
+    FLAG_PRINT,
+    FLAG_BUFFER_SIZE,
     FLAG_LIMIT,
     FLAG_ENTRY,
     FLAG_ALL,
@@ -46,6 +49,7 @@ struct flag_def {
     enum flag_type type;
     const char *placeholder, *help;
     int64_t min, max;
+    const char *alias; /* another name, which is taken but not offered; or NULL */
 };
 
 extern const struct flag_def flag_defs[FLAG_COUNT];

@@ -74,6 +74,11 @@ int64_t kube_server_time(const struct kube_client *client)
     return clock_wall() + client->skew_ms;
 }
 
+struct http_client *kube_client_http(const struct kube_client *client)
+{
+    return client->http;
+}
+
 static void add_segment(struct buf *url, const char *segment)
 {
     if (segment) {
@@ -86,11 +91,15 @@ static bool write_url(struct buf *url, const struct kube_client *client,
                       const struct kube_request *request, struct error *err)
 {
     const struct kube_ref *ref = &request->ref;
+    const char *server = client->config->server;
     bool has_manager = verbs[request->verb].has_manager;
     bool has_group = strchr(ref->kind->api_version, '/') != NULL;
 
-    buf_printf(url, "%s/%s/%s", client->config->server, has_group ? "apis" : "api",
-               ref->kind->api_version);
+    if (request->websocket && text_starts_with(server, "http")) {
+        buf_add_text(url, "ws"); /* and so https becomes wss */
+        server += strlen("http");
+    }
+    buf_printf(url, "%s/%s/%s", server, has_group ? "apis" : "api", ref->kind->api_version);
     add_segment(url, ref->namespace ? "namespaces" : NULL);
     add_segment(url, ref->namespace);
     add_segment(url, ref->kind->plural);
@@ -156,8 +165,12 @@ static bool exchange(struct kube_client *client, const struct kube_request *requ
     const struct http_tls *tls = &client->config->tls;
     struct kube_credential credential;
 
+    if (request->websocket)
+        headers[0] = "Accept: */*"; /* anything narrower is refused */
     if (content_type)
         *next++ = arena_printf(scratch, "Content-Type: %s", content_type);
+    else if (request->websocket)
+        *next++ = arena_printf(scratch, "Sec-WebSocket-Protocol: %s", request->websocket);
     if (!find_credential(client, scratch, &credential, err))
         return false;
     if (credential.token && credential.token[0])
@@ -172,12 +185,14 @@ static bool exchange(struct kube_client *client, const struct kube_request *requ
         .headers = headers,
         .body = body ? str_from(body) : (struct str){0},
         .tls = {tls->ca, credential.certificate, credential.key, tls->skip_verify},
+        .is_websocket = request->websocket != NULL,
         .timeout_ms = request->on_data ? 0 : timeout_ms,
         .idle_timeout_ms = request->idle_timeout_ms,
         .on_data = request->on_data,
         .context = request->context,
     };
-    bool ok = http_send(client->http, &http, &client->response, err);
+    bool ok =
+        (http.is_websocket ? http_upgrade : http_send)(client->http, &http, &client->response, err);
     free(body);
 
     /* A watch's Date is as old as the watch. */
@@ -207,5 +222,8 @@ bool kube_send(struct kube_client *client, const struct kube_request *request,
     object_clip(&client->response.body);
     *reply = (struct kube_reply){answered ? client->response.status : 0,
                                  buf_str(&client->response.body)};
-    return answered && (reply->status / 100 == 2 || fail_status(reply, err));
+
+    bool is_success =
+        request->websocket ? reply->status == HTTP_UPGRADED : reply->status / 100 == 2;
+    return answered && (is_success || fail_status(reply, err));
 }

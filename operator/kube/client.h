@@ -38,6 +38,9 @@ struct kube_request {
     const cJSON *body;
     int64_t timeout_ms; /* 0 for the usual limit */
 
+    /* A subprotocol, to open a WebSocket. It is then kube_client_http()'s to use and to end. */
+    const char *websocket;
+
     /* For a watch, as in `struct http_request`. It has no other time limit. */
     bool (*on_data)(void *context, struct str data, struct error *err);
     void *context;
@@ -91,6 +94,8 @@ void kube_client_sign(struct kube_client *client, const char *manager);
  */
 int64_t kube_server_time(const struct kube_client *client);
 
-/* Succeeds on a 2xx status. */
+NEVER_NULL struct http_client *kube_client_http(const struct kube_client *client);
+
+/* Succeeds on a 2xx status, or for a WebSocket on an upgrade. */
 MUST_CHECK bool kube_send(struct kube_client *client, const struct kube_request *request,
                           struct kube_reply *reply, struct error *err);

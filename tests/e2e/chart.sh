@@ -39,7 +39,7 @@ optional_objects_follow_their_values() {
 	prints 0 rendered ServiceMonitor
 	prints 1 rendered ServiceMonitor --set metrics.serviceMonitor.enabled=true
 	prints 0 rendered 'P[a-z]*\(Monitor\|Rule\)'
-	prints 3 rendered ClusterRole
+	prints 4 rendered ClusterRole
 	prints 1 rendered ClusterRole --set rbac.userRoles=false
 	prints 0 rendered 'ClusterRole.*' --set watchNamespace=team
 	prints '*prometheus.io/port: "9090"*' render --set metrics.scrapeAnnotations=true,metrics.port=9090

@@ -35,6 +35,14 @@ TEST(f_is_a_file_except_to_logs)
     ck_assert_int_eq(line.numbers[FLAG_TAIL], -1);
 }
 
+TEST(inspect_takes_turbos_flags_but_for_n)
+{
+    assert_ok(parse("inspect orders -n shop --topology-node-keys=a,b -p -b 5", &err));
+    assert_text(line.flags[FLAG_NAMESPACE], "shop");
+    assert_text(line.flags[FLAG_NODES], "a,b");
+    ck_assert(line.flags[FLAG_PRINT] && line.numbers[FLAG_BUFFER_SIZE] == 5);
+}
+
 TEST(a_state_key_can_start_with_a_dash)
 {
     assert_ok(parse("state set orders -- -k {}", &err));
@@ -67,6 +75,8 @@ static const struct {
     {"apply a --dry-run --wait", "nothing to wait for"},
     {"apply a --timeout soon", "length of time"},
     {"list -o yaml", "\"yaml\" is not supported"},
+    {"inspect a -n x,y", "--nodes chooses nodes"},
+    {"inspect a -b 0", "--buffer-size must be a number from 1"},
     {"logs a -o json", "logs has no flag -o"},
     {"logs a --tail=-2", "a number from -1"},
     {"history a --entry 1 --limit 1", "cannot go together"},

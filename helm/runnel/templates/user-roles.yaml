@@ -1,11 +1,11 @@
 {{- if .Values.rbac.userRoles }}
-{{- range $access := list "view" "edit" }}
+{{- range $access := list "view" "edit" "inspect" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ empty $.Values.watchNamespace | ternary "ClusterRole" "Role" }}
 metadata:
   {{- include "runnel.metadata" (list $ (print "runnel-" $access) $.Values.watchNamespace) | nindent 2 }}
-    {{- if not $.Values.watchNamespace }}
+    {{- if not (or $.Values.watchNamespace (eq $access "inspect")) }}
     {{- /* The built-in roles nest, so view reaches edit, and edit reaches admin. */}}
     rbac.authorization.k8s.io/aggregate-to-{{ $access }}: "true"
     {{- end }}
@@ -27,6 +27,11 @@ rules:
   - apiGroups: [runnel.dev]
     resources: [pipelinerequests]
     verbs: [get, list, watch, create, delete]
+  {{- else if eq $access "inspect" }}
+  # This reaches every port of every pod, so it is a role of its own. The built-in edit has it.
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
   {{- end }}
 {{- end }}
 {{- end }}
