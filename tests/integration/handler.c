@@ -198,7 +198,7 @@ static const struct {
 
 TEST(retries_and_refusals_leave_the_other_rows_in_order)
 {
-    struct recorder *endpoint = recorder("503", "drop", "429", "408", "--refuse", "\"id\":13,");
+    struct recorder *endpoint = recorder("drop", "503", "429", "408", "--refuse", "\"id\":13,");
 
     configure("EXTERNAL_HTTP_HANDLER__TRIGGER_MAX_COUNT", "5");
     feed(id_rows(1, 40));
