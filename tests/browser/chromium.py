@@ -80,7 +80,9 @@ class Chromium:
         return message["result"]
 
     def evaluate(self, code: str) -> Any:
-        reply = self.call("Runtime.evaluate", expression=code, awaitPromise=True, returnByValue=True)
+        reply = self.call(
+            "Runtime.evaluate", expression=code, awaitPromise=True, returnByValue=True
+        )
         assert "exceptionDetails" not in reply, f"{code}: {reply}"
         return reply["result"].get("value")
 

@@ -19,7 +19,6 @@ MARKUP = '<img src=x onerror="document.title=1"></td><b>bold</b>'
 LARGE, DECIMAL = "9223372036854775807", "12345678901234567890.10"
 
 PIPELINE = """
-name: shop
 sources:
   orders:
     type: file
@@ -82,7 +81,7 @@ def a_click_shows_the_schema_and_exact_rows_as_text(page: Chromium) -> None:
     cells = page.texts("#rows td")[1:]
     assert cells == ["insert", LARGE, MARKUP, DECIMAL, f"[{LARGE},1]"], cells
     assert page.texts("#rows td *") == []
-    assert page.texts("#schema td")[0] == "idkey"
+    assert page.texts("#schema td")[0] == "id key"
     page.wait_for("#schema td", "int64")
 
 

@@ -17,9 +17,10 @@ const shown = { node: /** @type {unknown} */ (null), rows: /** @type {unknown} *
 /** @param {PipelineNode} node */
 function showSchema({ columns, key }) {
   const lines = columns.map(({ name, type, nullable }) => {
-    const mark = key?.includes(name) ? html("span", { class: "tag" }, "key") : "";
+    const mark = key?.includes(name) ? [" ", html("span", { class: "tag" }, "key")] : [];
+    const title = html("td", {}, name, ...mark);
     const fullType = nullable ? type : `${type} not null`;
-    return html("tr", {}, html("td", {}, name, mark), html("td", { class: "muted" }, fullType));
+    return html("tr", {}, title, html("td", { class: "muted" }, fullType));
   });
   byId("schema").replaceChildren(html("tbody", {}, ...lines));
 }
@@ -29,7 +30,7 @@ function drawCell(json = "") {
   const isText = json.startsWith('"');
   const text = isText ? JSON.parse(json) : json;
   const kind = isText ? "" : json === "null" ? "null" : /^[-\d]/.test(json) ? "number" : "other";
-  return html("td", { class: kind, title: text }, text);
+  return html("td", { class: kind, title: text }, text.replace(/\r?\n/g, "↵"));
 }
 
 /** @param {Row[]} rows */
@@ -38,12 +39,12 @@ function showRows(rows) {
   names.delete("_gs_op");
   const hasWorkers = rows.some((row) => row.worker !== rows[0].worker);
   const headings = ["sampled", ...(hasWorkers ? ["worker"] : []), "_gs_op", ...names];
-  const lines = rows.map(({ time, worker, cells }) => {
+  const lines = rows.map(({ time, worker, cut, cells }) => {
     const operation = OPERATIONS.get(cells.get("_gs_op") ?? "") ?? "";
     return html(
       "tr",
       {},
-      html("td", { class: "muted" }, clock(time)),
+      html("td", { class: "muted" }, clock(time), cut ? " (cut short)" : ""),
       hasWorkers ? html("td", { class: "muted" }, worker) : "",
       html("td", { class: operation }, operation),
       ...[...names].map((name) => drawCell(cells.get(name))),

@@ -8,7 +8,7 @@ import { HEIGHT, WIDTH, layOut, trace } from "./layout.js";
 
 const PADDING = 14;
 const NAME_LENGTH = 23;
-const TREND = { width: 66, height: 20, bottom: 64, points: 30 };
+const TREND = { width: 66, height: 17, bottom: 66, points: 30 };
 const PRESSURE = 0.5; // an inbox this full, or a node blocked for this much of the time
 const LEAST_SCALE = 0.7; // below that, the graph scrolls
 

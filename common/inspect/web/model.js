@@ -15,7 +15,8 @@ const STATES = ["failed", "starting", "draining", "running", "stopped"]; // the 
  *     event_time: number | null, problem: string | null}} NodeStats
  * @typedef {{time: number, state: string, epoch: number | null, epoch_time: number | null,
  *     problem: string | null, nodes: Record<string, NodeStats>}} Stats
- * @typedef {{worker: string, seq: number, time: number, cells: Map<string, string>}} Row
+ * @typedef {{worker: string, seq: number, time: number, cut?: boolean,
+ *     cells: Map<string, string>}} Row
  * @typedef {ReturnType<Model["figures"]>} Figures
  */
 
@@ -101,11 +102,11 @@ export class Model {
   }
 
   /** @param {Omit<Row, "cells"> & {node: string}} message @param {string} data */
-  #takeRow({ worker, node, seq, time }, data) {
+  #takeRow({ worker, node, seq, time, cut }, data) {
     const rows = this.rows.get(node) ?? [];
     // The stored rows come again with each connection.
     if (rows.some((row) => row.worker === worker && row.seq === seq && row.time === time)) return;
-    const newer = [{ worker, seq, time, cells: members(data) }, ...rows];
+    const newer = [{ worker, seq, time, cut, cells: members(data) }, ...rows];
     newer.sort((a, b) => b.time - a.time || b.seq - a.seq);
     this.rows.set(node, newer.slice(0, ROWS_PER_NODE));
   }
