@@ -10,7 +10,7 @@
 
 #define ACCEPT_PAUSE_MS 100
 #define TICK_MS         1000
-#define FAREWELL_MS     200 /* for the streams to end, once the server is to stop */
+#define FAREWELL_MS     500 /* for the streams to end, once the server is to stop */
 #define SPARE_FDS       8   /* the listener, the events and the library's own */
 
 static struct http_server *server_of(struct lws *wsi)
@@ -185,22 +185,18 @@ static void on_farewell_over(lws_sorted_usec_list_t *timer)
     lws_cancel_service(server->lws); /* or the loop would go on to sleep */
 }
 
-static bool has_audience(const struct http_server *server)
-{
-    for (size_t i = 0; i < COUNT_OF(server->connections); i++)
-        if (server->connections[i].has_streamed)
-            return true;
-    return false;
-}
-
 static void end_streams(struct http_server *server)
 {
     server->is_stopping = true;
     wake_streams(server);
     set_timer(server, on_farewell_over, FAREWELL_MS);
-    while (has_audience(server) && !server->is_out_of_time && lws_service(server->lws, 0) >= 0)
+    while (server->stream_count > 0 && !server->is_out_of_time && lws_service(server->lws, 0) >= 0)
         continue;
     lws_sul_cancel(&server->timer);
+
+    /* One more turn, without sleeping, sends the WebSockets' closing frames. */
+    lws_cancel_service(server->lws);
+    lws_service(server->lws, 0);
 }
 
 static void *serve(void *context)

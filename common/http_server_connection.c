@@ -86,15 +86,15 @@ static void dispatch(struct connection *connection, enum lws_token_indexes metho
 static void admit_stream(struct connection *connection)
 {
     struct http_server *server = connection->server;
+    const char *obstacle = server->is_stopping ? "the server is stopping"
+                           : server->stream_count == HTTP_SERVER_MAX_STREAMS
+                               ? "too many clients are connected"
+                               : NULL;
 
-    if (server->stream_count == HTTP_SERVER_MAX_STREAMS || server->is_stopping) {
-        http_reply_refuse(&connection->reply, HTTP_STATUS_SERVICE_UNAVAILABLE,
-                          server->is_stopping ? "the server is stopping"
-                                              : "too many clients are connected");
-        return;
-    }
-    connection->has_streamed = true;
-    http_server_count_stream(server);
+    if (obstacle)
+        http_reply_refuse(&connection->reply, HTTP_STATUS_SERVICE_UNAVAILABLE, obstacle);
+    else
+        http_server_count_stream(server);
 }
 
 /* `upgrade` is the protocol that the client asks to switch to, or NULL. */
@@ -159,7 +159,7 @@ static bool send_chunk(struct connection *connection)
     uint8_t space[LWS_PRE + CHUNK_SIZE];
     enum lws_write_protocol how = LWS_WRITE_HTTP;
 
-    if (connection->is_websocket)
+    if (connection->is_websocket) /* NOLINTNEXTLINE(*EnumCastOutOfRange): it holds flags too */
         how = lws_write_ws_flags(LWS_WRITE_TEXT, connection->sent == 0, size == rest.size);
     memcpy(space + LWS_PRE, rest.data, size);
     connection->sent += size;

@@ -18,8 +18,7 @@ struct connection {
     struct http_reply reply; /* a stream refills its body */
     size_t sent;             /* of that body */
     bool is_websocket;
-    bool is_idle;      /* a stream that had nothing to send when last asked */
-    bool has_streamed; /* stays set while the connection closes */
+    bool is_idle; /* a stream that had nothing to send when last asked */
 };
 
 struct http_server {

@@ -89,9 +89,11 @@ static const struct note *oldest_on(const struct note_queue *shelf)
 /* If that empties the shelf, the last one takes its place. */
 static void drop_oldest(struct board *board, struct note_queue *shelf)
 {
-    board->cost -= oldest_on(shelf)->cost;
+    size_t cost = shelf->cost;
+
     release(pop(shelf));
-    if (shelf->count == 0)
+    board->cost -= cost - shelf->cost;
+    if (!shelf->first)
         *shelf = board->shelves[--board->shelf_count];
 }
 
@@ -285,7 +287,7 @@ bool board_post(struct board *board, struct str text)
         forget(board, note->message.worker);
     else if (note->message.kind != BOARD_OTHER)
         keep(board, note);
-    release(note);
+    release(note); /* NOLINT(*unix.Malloc): it loses count of the holders */
     pthread_mutex_unlock(&board->lock);
     return true;
 }

@@ -4,7 +4,7 @@
 #define EMBED(name, file)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"common/inspect/web/" file "\"\n"           \
             ".byte 0\n.popsection");                                                               \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
 
 EMBED(web_index, "index.html");
 EMBED(web_icon, "icon.svg");
@@ -21,16 +21,11 @@ EMBED(web_stream, "stream.js");
 static const struct {
     const char *path, *content_type, *text;
 } files[] = {
-    {"/", "text/html; charset=utf-8", web_index},
-    {"/icon.svg", "image/svg+xml", web_icon},
-    {"/style.css", "text/css", web_style},
-    {"/details.js", "text/javascript", web_details},
-    {"/dom.js", "text/javascript", web_dom},
-    {"/format.js", "text/javascript", web_format},
-    {"/graph.js", "text/javascript", web_graph},
-    {"/layout.js", "text/javascript", web_layout},
-    {"/main.js", "text/javascript", web_main},
-    {"/model.js", "text/javascript", web_model},
+    {"/", "text/html; charset=utf-8", web_index},  {"/icon.svg", "image/svg+xml", web_icon},
+    {"/style.css", "text/css", web_style},         {"/details.js", "text/javascript", web_details},
+    {"/dom.js", "text/javascript", web_dom},       {"/format.js", "text/javascript", web_format},
+    {"/graph.js", "text/javascript", web_graph},   {"/layout.js", "text/javascript", web_layout},
+    {"/main.js", "text/javascript", web_main},     {"/model.js", "text/javascript", web_model},
     {"/stream.js", "text/javascript", web_stream},
 };
 
