@@ -3,17 +3,13 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/thread.h"
+#include "worker/engine/intake.h"
 #include "worker/engine/monitor.h"
 #include "worker/engine/parts.h"
 
 static bool is_source(const struct task *task)
 {
     return task->node->type->role == ROLE_SOURCE;
-}
-
-static bool is_sink(const struct task *task)
-{
-    return task->node->type->role == ROLE_SINK;
 }
 
 static void init_batching(struct task *task)
@@ -138,9 +134,9 @@ void node_replan(struct node *node)
     node_hurry(node);
 }
 
-/* --- Batches --- */
+/* --- Retries --- */
 
-static bool wait_to_retry(struct task *task, struct error *err)
+bool task_wait_to_retry(struct task *task, struct error *err)
 {
     enum activity before = meter_switch(&task->meter, ACTIVITY_IDLE);
     bool ok = retry_wait(task->control, &task->retry, err);
@@ -149,141 +145,17 @@ static bool wait_to_retry(struct task *task, struct error *err)
     return ok;
 }
 
-/* Calls `open`, `resume` or `finalize`. */
-static bool call(struct task *task, bool (*callback)(struct node *, struct error *),
-                 struct error *err)
+bool task_call(struct task *task, bool (*callback)(struct node *, struct error *),
+               struct error *err)
 {
     while (callback && !callback(task->node, err))
-        if (!wait_to_retry(task, err))
+        if (!task_wait_to_retry(task, err))
             return false;
     retry_end(task->control, &task->retry);
     return true;
 }
 
-static bool attempt(struct task *task, size_t input, struct batch *batch, struct error *err)
-{
-    struct node *node = task->node;
-
-    if (is_sink(task) && !node_check_lease(node, err))
-        return false;
-    if (node->options.on_error != ON_ERROR_FAIL)
-        outlet_hold(&task->outlet);
-    if (node->type->process(node, input, batch, err))
-        return outlet_release(&task->outlet, err);
-    outlet_drop(&task->outlet);
-    return false;
-}
-
-bool task_let_stand(struct task *task, struct error *err)
-{
-    return outlet_release(&task->outlet, err);
-}
-
-/* Finding k bad rows among n takes about 2k log(n / k) attempts, and keeps the others in order. */
-static bool process_or_isolate(struct task *task, size_t input, struct batch *batch,
-                               struct error *err)
-{
-    struct node *node = task->node;
-    size_t rows = batch_rows(batch);
-    bool ok;
-
-    while (!(ok = attempt(task, input, batch, err)) && wait_to_retry(task, err))
-        ;
-    retry_end(task->control, &task->retry);
-    if (ok || err->class != ERROR_BAD_ROW || node->options.on_error == ON_ERROR_FAIL)
-        return ok;
-    if (rows == 1)
-        return node_reject_row(node, batch, 0, err);
-
-    const size_t bounds[] = {0, rows / 2, rows};
-    ok = true;
-    for (size_t i = 0; ok && i < 2; i++) {
-        struct batch *half = batch_slice(batch, bounds[i], bounds[i + 1] - bounds[i]);
-
-        ok = process_or_isolate(task, input, half, err);
-        batch_release(half);
-    }
-    return ok;
-}
-
-static void check_limits(struct task *task, int64_t rows)
-{
-    const struct node *node = task->node;
-    int64_t limit = node->pipeline->settings->num_records_before_stop;
-    int64_t taken = node->lanes[0]->rows_taken += rows;
-
-    if ((limit > 0 && taken >= limit) || (node->row_limit > 0 && taken >= node->row_limit)) {
-        atomic_store(&task->control->reached_limit, true);
-        event_set(&task->control->draining);
-    }
-}
-
-static bool process(struct task *task, size_t input, struct batch *batch, struct error *err)
-{
-    int64_t rejected = task->rejects.count;
-
-    if (task->node->type->process ? !process_or_isolate(task, input, batch, err)
-                                  : !node_emit(task->node, batch, err))
-        return false;
-    task->rows_seen += (int64_t)batch_rows(batch);
-    if (node_is_terminal(task->node))
-        meter_output(&task->meter, batch, task->rejects.count - rejected);
-    if (is_sink(task) && !task->node->type->is_side_output)
-        check_limits(task, (int64_t)batch_rows(batch));
-    return call(task, task->node->type->resume, err);
-}
-
-static bool flush_pending(struct task *task, struct error *err)
-{
-    for (size_t input = 0; input < task->pending_count; input++) {
-        if (batch_builder_rows(&task->pending[input]) == 0)
-            continue;
-        struct batch *batch = batch_builder_finish(&task->pending[input], err);
-        bool ok = batch && process(task, input, batch, err);
-        batch_release(batch);
-        if (!ok)
-            return false;
-    }
-    task->flush_at = NEVER;
-    return rejects_flush(&task->rejects, err);
-}
-
-void task_flush_soon(struct task *task)
-{
-    if (task->flush_at == NEVER)
-        task->flush_at = clock_now() + task->linger_ms;
-}
-
-/* Flushes `rows` if they make a batch, and otherwise sees to it that they do not wait for ever. */
-static bool note_pending(struct task *task, const struct batch_builder *rows, struct error *err)
-{
-    if (batch_builder_is_full(rows))
-        return flush_pending(task, err);
-    if (batch_builder_rows(rows) > 0)
-        task_flush_soon(task);
-    return true;
-}
-
-static bool on_batch(struct task *task, size_t input, struct batch *batch, struct error *err)
-{
-    if (!task->pending)
-        return process(task, input, batch, err);
-    for (size_t row = 0; row < batch_rows(batch);) {
-        row += batch_builder_copy(&task->pending[input], batch, row);
-        if (!note_pending(task, &task->pending[input], err))
-            return false;
-    }
-    return true;
-}
-
-bool node_emit_read(struct node *node, struct batch *batch, struct error *err)
-{
-    struct task *task = node->task;
-
-    if (batch_rows(batch) > task->pending->max_rows || node->options.batch_flush_interval > 0)
-        return on_batch(task, 0, batch, err);
-    return flush_pending(task, err) && process(task, 0, batch, err);
-}
+/* --- Reading --- */
 
 /* A source backs off between turns of its loop, not inside one, so markers still pass. */
 static bool read_source(struct task *task, struct error *err)
@@ -308,11 +180,11 @@ static bool read_source(struct task *task, struct error *err)
 
     task->is_idle = status == READ_IDLE;
     if (status != READ_END)
-        return note_pending(task, task->pending, err);
+        return intake_note_pending(task, task->pending, err);
     task->is_reading = false;
     if (atomic_fetch_sub(&task->control->sources_left, 1) == 1)
         event_set(&task->control->draining);
-    return flush_pending(task, err);
+    return intake_flush(task, err);
 }
 
 /* --- Checkpoints --- */
@@ -330,12 +202,12 @@ static bool on_marker(struct task *task, struct error *err)
     task->markers = 0;
 
     int64_t arrived_us = meter_marker(&task->meter);
-    if (!flush_pending(task, err))
+    if (!intake_flush(task, err))
         return false;
 
     checkpoint_reset(&task->checkpoint);
     while (node->type->mark && !node->type->mark(node, &task->checkpoint, err)) {
-        if (!wait_to_retry(task, err))
+        if (!task_wait_to_retry(task, err))
             return false;
         checkpoint_reset(&task->checkpoint);
     }
@@ -368,11 +240,11 @@ static bool on_message(struct task *task, struct message message, struct error *
 
     if (message.kind == MESSAGE_BATCH) {
         meter_input(&task->meter, message.batch);
-        ok = on_batch(task, message.input, message.batch, err);
+        ok = intake_take(task, message.input, message.batch, err);
     } else if (message.kind == MESSAGE_MARKER) {
         ok = on_marker(task, err);
     } else if (message.kind == MESSAGE_FINALIZER) {
-        ok = call(task, task->node->type->finalize, err);
+        ok = task_call(task, task->node->type->finalize, err);
     }
     batch_release(message.batch);
     if (ok && message.done)
@@ -383,9 +255,9 @@ static bool on_message(struct task *task, struct message message, struct error *
 static bool take_turn(struct task *task, struct message message, struct error *err)
 {
     meter_switch(&task->meter, ACTIVITY_BUSY);
-    bool ok = on_message(task, message, err) && call(task, task->node->type->resume, err) &&
+    bool ok = on_message(task, message, err) && task_call(task, task->node->type->resume, err) &&
               (!may_read(task) || clock_now() < task->read_at || read_source(task, err)) &&
-              (clock_now() < task->flush_at || flush_pending(task, err));
+              (clock_now() < task->flush_at || intake_flush(task, err));
     meter_end_turn(&task->meter);
     return ok;
 }
@@ -413,7 +285,7 @@ static void *run(void *context)
 {
     struct task *task = context;
     struct error err;
-    bool ok = call(task, task->node->type->open, &err);
+    bool ok = task_call(task, task->node->type->open, &err);
 
     if (ok)
         control_report(task->control);

@@ -52,3 +52,10 @@ void task_flush_soon(struct task *task);
 
 /* In `process`: what the node has emitted so far is not taken back if the call then fails. */
 MUST_CHECK bool task_let_stand(struct task *task, struct error *err);
+
+/* As retry_wait(), and the wait does not count as work. */
+MUST_CHECK bool task_wait_to_retry(struct task *task, struct error *err);
+
+/* Calls `open`, `resume` or `finalize`, which may be NULL, until it succeeds or fails for good. */
+MUST_CHECK bool task_call(struct task *task, bool (*callback)(struct node *, struct error *),
+                          struct error *err);
