@@ -350,6 +350,11 @@ static size_t urgency(const char *state)
     return 0;
 }
 
+static int64_t least_known(int64_t a, int64_t b)
+{
+    return a && b ? MIN(a, b) : a + b;
+}
+
 struct digest_status digest_status(const struct digest *digest)
 {
     struct digest_status status = {0};
@@ -367,9 +372,9 @@ struct digest_status digest_status(const struct digest *digest)
             status.state = state;
         if (!status.problem)
             status.problem = doc_get_text(worker->stats, "problem");
-        status.epoch = MAX(status.epoch, figure(worker->stats, "epoch", 0));
+        status.epoch = least_known(status.epoch, figure(worker->stats, "epoch", 0));
         if (epoch_time)
-            status.epoch_time = MAX(status.epoch_time, epoch_time + worker->skew);
+            status.epoch_time = least_known(status.epoch_time, epoch_time + worker->skew);
     }
     return status;
 }

@@ -62,7 +62,7 @@ struct digest_status {
     size_t workers;            /* that are there */
     const char *state;         /* the one that most needs attention, or NULL */
     const char *problem;       /* or NULL */
-    int64_t epoch, epoch_time; /* the latest, or 0 */
+    int64_t epoch, epoch_time; /* of the one that is furthest behind, or 0 */
 };
 
 struct digest_figures {

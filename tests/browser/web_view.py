@@ -116,6 +116,13 @@ def it_reconnects_and_asks_for_the_token(page: Chromium) -> None:
         page.wait_for(selector, part)
 
 
+def it_takes_the_token_from_the_fragment(page: Chromium, url: str) -> None:
+    page.visit(url + "/?afresh")
+    page.wait_for("#login:not([hidden])")
+    page.visit(url + "/#token=s3cret")
+    page.wait_for("#state", "running")
+
+
 def main(program: Path, folder: Path) -> None:
     add_file(folder / "orders", "1", [json.dumps({"id": int(LARGE), "note": MARKUP}), '{"id":"x"}'])
     with closing(Chromium(folder)) as page, other_site(lambda: 503) as other_url:
@@ -137,6 +144,7 @@ def main(program: Path, folder: Path) -> None:
         port = url.rsplit(":", 1)[1]
         with worker(program, again, pipeline, admin_api_port=port, admin_api_token="s3cret"):
             it_reconnects_and_asks_for_the_token(page)
+            it_takes_the_token_from_the_fragment(page, url)
         assert not page.exceptions, page.exceptions
     print("The web view passed.")
 

@@ -65,7 +65,7 @@ TEST(replicas_add_up_and_the_last_to_go_is_remembered)
 
     struct digest_status status = digest_status(&digest);
     struct digest_figures figures = digest_figures(&digest, digest.tabs);
-    ck_assert(status.workers == 2 && status.epoch == 16);
+    ck_assert(status.workers == 2 && status.epoch == 2);
     assert_text(status.state, "starting");
     ck_assert(figures.rows_out == 180 && figures.lag == 6 && figures.rate == 30);
 

@@ -8,7 +8,11 @@ import { Model } from "./model.js";
 import { follow } from "./stream.js";
 
 const model = new Model();
-const graph = new Graph((name) => location.replace(`#${new URLSearchParams({ node: name })}`));
+const graph = new Graph((name) => {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  fragment.set("node", name);
+  location.replace(`#${fragment}`);
+});
 const view = { isConnected: false, reason: "", isPaused: false, isDue: false };
 
 /** @param {string} role */

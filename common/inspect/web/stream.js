@@ -30,9 +30,9 @@ function bearer(token) {
   return { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
 }
 
-/** Goes on for ever. @param {Listener} listener */
+/** Goes on for ever. The terminal view puts its token in the fragment. @param {Listener} listener */
 export async function follow(listener) {
-  for (let token = ""; ; ) {
+  for (let token = new URLSearchParams(location.hash.slice(1)).get("token") ?? ""; ; ) {
     const control = new AbortController();
     let reason = "";
     try {
