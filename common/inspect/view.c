@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <locale.h>
 #include <poll.h>
+#include <termcap.h>
 #include <unistd.h>
 #include <wctype.h>
 
@@ -41,9 +42,7 @@ static SCREEN *open_screen(void)
         return NULL;
     add_system_terminfo();
     setlocale(LC_CTYPE, "");
-
-    SCREEN *screen = newterm(NULL, stdout, stdin);
-    return screen ? screen : newterm("xterm", stdout, stdin);
+    return newterm(tgetent(NULL, getenv("TERM")) == 1 ? NULL : "xterm", stdout, stdin);
 }
 
 struct view *view_open(const char *title, const struct digest *digest, struct board *board,
