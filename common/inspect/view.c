@@ -2,11 +2,11 @@
 #include <limits.h>
 #include <locale.h>
 #include <poll.h>
-#include <termcap.h>
 #include <unistd.h>
 #include <wctype.h>
 
 #include "common/alloc.h"
+#include "common/inspect/terminfo.h"
 #include "common/inspect/view_state.h"
 
 #define TICK_MS 1000
@@ -21,28 +21,19 @@
 /* Function keys, apart from the characters that have the same numbers. */
 #define FUNCTION(key) (-(key))
 
-/* The pinned ncurses knows only the folder where it was installed, which users do not have. */
-static void add_system_terminfo(void)
-{
-    const char *given = getenv("TERMINFO_DIRS");
-    struct buf folders = BUF(16 * KIB);
-
-    buf_printf(&folders, "%s%s/etc/terminfo:/lib/terminfo:/usr/share/terminfo:/usr/lib/terminfo",
-               given ? given : "", given ? ":" : "");
-    setenv("TERMINFO_DIRS", buf_text(&folders), 1);
-    buf_free(&folders);
-}
-
 /* A terminal that is too new for this machine's descriptions will understand xterm's. */
 static SCREEN *open_screen(void)
 {
-    const char *type = getenv("TERM");
+    char type[128];
+    const char *given = getenv("TERM");
 
-    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !type || text_equal(type, "dumb"))
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !given || text_equal(given, "dumb"))
         return NULL;
-    add_system_terminfo();
+    text_copy(type, sizeof(type), given);
     setlocale(LC_CTYPE, "");
-    return newterm(tgetent(NULL, getenv("TERM")) == 1 ? NULL : "xterm", stdout, stdin);
+    if (terminfo_prepare(type))
+        return newterm(type, stdout, stdin);
+    return terminfo_prepare("xterm") ? newterm("xterm", stdout, stdin) : NULL;
 }
 
 struct view *view_open(const char *title, const struct digest *digest, struct board *board,

@@ -187,11 +187,18 @@ TEST(every_key_works_and_the_view_outlasts_its_worker)
     chmod(test_write_file("browser", "#!/bin/sh\necho noise; printf %s \"$1\" >opened"), 0700);
     add_rows(1, 30, "plain");
 
+    /* A terminal that only this machine knows, on which what is faint comes out in italics. */
+    const char *source = test_write_file("own.ti", "own|a test,\n dim=\\E[3m, sgr@, use=screen,\n");
+    assert_exit(
+        process_start(
+            (const char *const[]){"/usr/bin/tic", "-o", test_path(".terminfo"), source, NULL}, ""),
+        0);
+
     struct process *worker = await_admin(start_pipeline(PIPELINE));
-    struct process *terminal = open_terminal("BROWSER=./browser", "");
+    struct process *terminal = open_terminal("BROWSER=./browser TERM=own HOME=.", "");
     see("● running", "1 worker", " orders 30 ", " even 15 ", "last record ", "s ago",
         "{\"id\": 30, \"note\": \"plain\", \"_gs_op\": \"i\"}", "30 samples, following");
-    see_inks("\033[36m\"id\"", "\033[33m30", "\033[32m\"plain\"");
+    see_inks("3mlast record", "\033[36m\"id\"", "\033[33m30", "\033[32m\"plain\"");
     check_scrolling();
     check_searching();
     check_tabs();
