@@ -1,5 +1,6 @@
 #include "common/inspect/digest.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "common/alloc.h"
@@ -225,6 +226,7 @@ static struct digest_row *new_row(struct str json)
 
 static void drop_oldest(struct digest *digest, struct digest_node *tab)
 {
+    assert(tab->row_count > 0);
     struct digest_row *row = tab->rows[0];
 
     memmove(tab->rows, tab->rows + 1, --tab->row_count * sizeof(struct digest_row *));
