@@ -166,7 +166,8 @@ static void run_tasks(struct coordinator *co)
         log_info("stopped at epoch %" PRId64 ": %" PRId64 " rows in, %" PRId64 " rows out",
                  co->record.epoch, co->rows_in, co->rows_out);
         if (co->rows_rejected > 0)
-            log_warn("%" PRId64 " rows were left out", co->rows_rejected);
+            log_warn("%" PRId64 " %s left out", co->rows_rejected,
+                     co->rows_rejected == 1 ? "row was" : "rows were");
     } else {
         control_abort(co->control, &err);
         for (size_t i = 0; i < co->task_count; i++)
