@@ -89,7 +89,8 @@ def the_keyboard_moves_along_the_graph(page: Chromium) -> None:
     page.click(node("archive"))
     page.press("ArrowDown")
     page.wait_for("#node-name", "hook")
-    page.wait_for("#node-problem", "503")
+    page.wait_for("#notice", "503")
+    assert page.texts("#node-problem") == [""], "the error shows twice"
 
 
 def workers_are_merged(page: Chromium) -> None:

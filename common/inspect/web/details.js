@@ -70,7 +70,7 @@ function showFigures(model, node) {
     ["Lag", lag === null ? "" : count(lag)],
     ["Event-time lag", eventTime === null ? "" : duration(model.summary().time - eventTime)],
   ]);
-  say("node-problem", figures.problem);
+  say("node-problem", figures.problem === byId("notice").textContent ? "" : figures.problem);
 }
 
 /** @param {Model} model @param {PipelineNode | undefined} node @param {boolean} isPaused */
