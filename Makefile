@@ -172,14 +172,15 @@ bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests
 test-programs: all $(OUT)/tests/unit $(OUT)/tests/integration
 
 test: ## Run every test: plain, under the sanitizers, and in a cluster
-	@$(MAKE) test-programs $(bench_programs) image deps-browser deps-services deps-helm deps-metrics
+	@$(MAKE) test-programs $(bench_programs) image deps-browser deps-clickhouse deps-services \
+		deps-helm deps-metrics
 	@scripts/reference --check
-	@tests/all
+	+@tests/all
 
 unit: $(OUT)/bin/runnel $(OUT)/bin/kubectl-runnel $(OUT)/tests/unit ## Run the tests that need no service
 	@$(OUT)/tests/unit
 
-e2e: image build/examples/example.wasm deps-services deps-helm deps-metrics ## Run the tests that need a cluster
+e2e: image build/examples/example.wasm deps-clickhouse deps-services deps-helm deps-metrics ## Run the tests that need a cluster
 	@tests/e2e/run
 
 demo: image deps-services deps-helm ## Leave a pipeline running in a local cluster

@@ -24,7 +24,7 @@ struct udf_type {
 
     /* Each callback but `call` may be NULL. In the order they are called: */
 
-    /* Checks the options, without I/O. Every declaration gets this far, even if nothing calls it. */
+    /* Checks the options, without I/O. Every declaration gets this far, even an unused one. */
     bool (*configure)(struct udf *udf, struct error *err);
 
     /* Loads and compiles. It may read from outside but must change nothing. */
