@@ -70,8 +70,8 @@ TEST(every_node_is_counted_and_sampled_across_its_lanes)
     assert_text(admin_get(worker, "/admin/error"), "204 ");
 
     const char *messages = watch_it_stop(worker);
-    assert_contains(messages,
-                    "{'name':'even','role':'transform','type':'sql','inputs':['rows'],'key':['id'],"
+    assert_contains(messages, "{'name':'even','role':'transform','type':'sql','inputs':['rows'],",
+                    "'inputs':['rows'],'key':['id'],'lanes':3,'columns':[{'name':'id',",
                     "'lanes':3,'columns':[{'name':'id','type':'int64',",
                     "'data':{'id':1,'word':null,'_gs_op':'i'}}", "'state':'running','epoch':1,",
                     "'state':'stopped','epoch':2,",

@@ -24,7 +24,7 @@ static void release_view(struct ArrowArray *array)
 
 static void make_view(struct batch *owner, const struct ArrowArray *array, struct ArrowArray *out)
 {
-    struct view *view = xmalloc(sizeof(*view) + array->n_children * sizeof(out));
+    struct view *view = xmalloc(sizeof(*view) + array->n_children * sizeof(struct ArrowArray *));
 
     view->owner = owner ? batch_retain(owner) : NULL;
     for (int64_t i = 0; i < array->n_children; i++) {

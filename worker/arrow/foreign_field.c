@@ -108,7 +108,8 @@ static void release_schema(struct ArrowSchema *schema)
 
 void field_export(const struct field *field, struct ArrowSchema *out)
 {
-    struct exported *own = xmalloc(sizeof(*own) + field->child_count * sizeof(out));
+    struct exported *own =
+        xmalloc(sizeof(*own) + field->child_count * sizeof(struct ArrowSchema *));
 
     own->name = xstrdup(field->name);
     own->metadata = BUF(KIB);
@@ -292,10 +293,12 @@ static bool name_children(struct field *field, struct error *err)
 {
     struct field *child = field->children;
 
-    if (field->type == TYPE_LIST)
-        child->name = "item";
-    if (field->type != TYPE_MAP)
+    if (!child || field->type == TYPE_STRUCT)
         return true;
+    if (field->type == TYPE_LIST) {
+        child->name = "item";
+        return true;
+    }
     if (child->type != TYPE_STRUCT || child->child_count != 2)
         return fail(err, "a map's child must be a struct of key and value");
     child->name = "entries";

@@ -149,14 +149,13 @@ static struct udf *from_offer(struct node *node, const char *name)
 
 bool udf_find(struct node *node, const char *name, struct udf **found, struct error *err)
 {
-    struct udf *udf = from_declaration(node, name);
+    struct udf *udf = *found = from_declaration(node, name);
 
-    *found = udf = udf ? udf : from_offer(node, name);
+    if (udf && !(find_backend(udf, err) && apply_declaration(udf, err)))
+        return udf_blame(udf, err);
     if (!udf)
-        return true;
-    return ((!udf->body || (find_backend(udf, err) && apply_declaration(udf, err))) &&
-            (!udf->type->configure || udf->type->configure(udf, err))) ||
-           udf_blame(udf, err);
+        udf = *found = from_offer(node, name);
+    return !udf || !udf->type->configure || udf->type->configure(udf, err) || udf_blame(udf, err);
 }
 
 bool udf_check_declarations(struct pipeline *pipeline, struct error *err)
