@@ -104,14 +104,11 @@ static void report(struct buf *out, const struct batch *batch)
     buf_add_text(out, "\"]}");
 }
 
-static bool report_rows(void *out, struct batch_builder *rows, struct error *err)
+static bool report_rows(void *out, struct batch *batch, struct error *err)
 {
-    struct batch *batch = batch_builder_finish(rows, err);
-
-    if (batch)
-        report(out, batch);
-    batch_release(batch);
-    return batch != NULL;
+    (void)err;
+    report(out, batch);
+    return true;
 }
 
 static void report_selected(struct buf *out, const struct doc *query, const struct batch *batch)

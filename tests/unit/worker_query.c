@@ -22,14 +22,11 @@ static void keep_duckdb_open(void)
     }
 }
 
-static bool collect(void *out, struct batch_builder *rows, struct error *err)
+static bool collect(void *out, struct batch *batch, struct error *err)
 {
-    struct batch *batch = batch_builder_finish(rows, err);
-
-    if (batch)
-        rows_write(out, batch);
-    batch_release(batch);
-    return batch != NULL;
+    (void)err;
+    rows_write(out, batch);
+    return true;
 }
 
 const char *query_run(const char *sql, struct batch **batches, size_t count, struct error *err)

@@ -220,13 +220,11 @@ TEST(every_flat_type_passes_through)
     assert_text(assert_ok(query_run_on("SELECT * FROM t", schema, line, &err)), line);
 }
 
-static bool count_rows(void *total, struct batch_builder *rows, struct error *err)
+static bool count_rows(void *total, struct batch *batch, struct error *err)
 {
-    struct batch *batch = batch_builder_finish(rows, err);
-
-    *(size_t *)total += batch ? batch_rows(batch) : 0;
-    batch_release(batch);
-    return batch != NULL;
+    (void)err;
+    *(size_t *)total += batch_rows(batch);
+    return true;
 }
 
 static const char *const late_faults[] = {

@@ -32,6 +32,12 @@ struct ArrowArray {
 };
 #endif
 
+/* The release callback of an array whose memory is another's. */
+static inline void array_release_nothing(struct ArrowArray *array)
+{
+    array->release = NULL;
+}
+
 static inline bool bit_get(const void *bits, size_t index)
 {
     return ((const uint8_t *)bits)[index / 8] >> index % 8 & 1;

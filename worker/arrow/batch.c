@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/alloc.h"
+#include "worker/arrow/gather.h"
 
 struct batch *batch_retain(struct batch *batch)
 {
@@ -15,6 +16,7 @@ void batch_release(struct batch *batch)
     if (!batch || atomic_fetch_sub(&batch->references, 1) > 1)
         return;
     batch->array.release(&batch->array);
+    batch_release(batch->lender);
     free(batch);
 }
 
@@ -67,9 +69,14 @@ void batch_builder_destroy(struct batch_builder *builder)
         column_destroy(&builder->root);
 }
 
+static bool is_op(char letter)
+{
+    return letter == OP_INSERT || letter == OP_UPDATE || letter == OP_DELETE;
+}
+
 static bool check_op(struct str op, struct error *err)
 {
-    if (op.size == 1 && (*op.data == OP_INSERT || *op.data == OP_UPDATE || *op.data == OP_DELETE))
+    if (op.size == 1 && is_op(*op.data))
         return true;
     if (!op.data)
         return fail_row(err, OP_COLUMN " must be i, u or d, not NULL");
@@ -121,19 +128,27 @@ size_t batch_builder_copy(struct batch_builder *builder, const struct batch *bat
     return count;
 }
 
-bool batch_find_ops(struct batch *batch, struct error *err)
+static const struct ArrowArray *op_column(const struct batch *batch)
 {
-    const struct ArrowArray *ops =
-        batch_column(batch, field_find(batch->schema, str_from(OP_COLUMN)));
-
-    for (size_t row = 0; row < batch_rows(batch); row++)
-        if (!check_op(array_is_null(ops, row) ? (struct str){0} : array_str(ops, row), err))
-            return false;
-    batch->ops = ops->buffers[2];
-    return true;
+    return batch_column(batch, field_find(batch->schema, str_from(OP_COLUMN)));
 }
 
-struct batch *batch_builder_finish(struct batch_builder *builder, struct error *err)
+bool batch_find_ops(struct batch *batch, struct error *err)
+{
+    const struct ArrowArray *ops = op_column(batch);
+    const char *letters = ops->buffers[2];
+    size_t rows = batch_rows(batch), row = 0;
+
+    while (row < rows && array_offset(ops, row + 1) == row + 1 && is_op(letters[row]) &&
+           !array_is_null(ops, row))
+        row++;
+    batch->ops = letters;
+    return row == rows ||
+           check_op(array_is_null(ops, row) ? (struct str){0} : array_str(ops, row), err);
+}
+
+/* Its ops are yet to be found. */
+static struct batch *take_rows(struct batch_builder *builder, struct error *err)
 {
     if (column_overflowed(&builder->root)) {
         error_set(err, ERROR_FATAL, "one column of a batch is larger than %zu MiB",
@@ -141,13 +156,46 @@ struct batch *batch_builder_finish(struct batch_builder *builder, struct error *
         return NULL;
     }
 
-    struct batch *batch = xmalloc(sizeof(*batch));
+    struct batch *batch = xcalloc(1, sizeof(*batch));
     atomic_init(&batch->references, 1);
     batch->schema = builder->root.field;
     batch->bytes = column_finish(&builder->root, &batch->array);
     builder->bytes = 0;
+    return batch;
+}
 
-    if (batch_find_ops(batch, err))
+struct batch *batch_builder_finish(struct batch_builder *builder, struct error *err)
+{
+    struct batch *batch = take_rows(builder, err);
+
+    if (!batch || batch_find_ops(batch, err))
+        return batch;
+    batch_release(batch);
+    return NULL;
+}
+
+struct batch *batch_builder_share(struct batch_builder *builder, struct batch *lender,
+                                  const size_t *origins, struct error *err)
+{
+    struct batch *batch = take_rows(builder, err);
+
+    if (!batch)
+        return NULL;
+    assert(batch_rows(batch) == batch_rows(lender));
+    batch->lender = batch_retain(lender);
+    batch->bytes += lender->bytes;
+    for (size_t i = 0; i < batch->schema->child_count; i++) {
+        struct ArrowArray *column = batch->array.children[i];
+
+        if (origins[i] == NO_FIELD)
+            continue;
+        column->release(column);
+        *column = *batch_column(lender, origins[i]);
+        column->release = array_release_nothing;
+    }
+
+    batch->ops = lender->ops; /* which have been checked, if they are the same ones */
+    if (op_column(batch)->buffers == op_column(lender)->buffers || batch_find_ops(batch, err))
         return batch;
     batch_release(batch);
     return NULL;
@@ -159,7 +207,8 @@ static struct batch *finish_copy(struct batch_builder *builder, size_t rows)
     struct error impossible;
 
     batch_builder_end_rows(builder, rows);
-    struct batch *copy = xcheck(batch_builder_finish(builder, &impossible));
+    struct batch *copy = xcheck(take_rows(builder, &impossible));
+    copy->ops = op_column(copy)->buffers[2];
     batch_builder_destroy(builder);
     return copy;
 }
@@ -176,15 +225,16 @@ struct batch *batch_slice(const struct batch *batch, size_t first, size_t count)
 struct batch *batch_select(const struct batch *batch, const bool *chosen)
 {
     struct batch_builder builder;
-    size_t rows = batch_rows(batch), total = 0;
+    size_t total = batch_rows(batch), count = 0;
+    uint32_t *rows = xmalloc((total + 1) * sizeof(*rows));
 
-    batch_builder_init(&builder, batch->schema, SIZE_MAX);
-    for (size_t first = 0, end; first < rows; first = end + 1) {
-        for (end = first; end < rows && chosen[end]; end++)
-            ;
-        if (end > first)
-            add_range(&builder, batch, first, end - first);
-        total += end - first;
+    for (size_t row = 0; row < total; row++) {
+        rows[count] = row;
+        count += chosen[row];
     }
-    return finish_copy(&builder, total);
+    batch_builder_init(&builder, batch->schema, SIZE_MAX);
+    for (size_t i = 0; i < batch->schema->child_count; i++)
+        column_gather(&builder.root.children[i], batch_column(batch, i), rows, count);
+    free(rows);
+    return finish_copy(&builder, count);
 }

@@ -25,9 +25,10 @@ enum row_op {
 struct batch {
     atomic_uint references;
     const struct field *schema; /* outlives the batch */
-    size_t bytes;               /* the memory that it holds */
+    size_t bytes;               /* the memory that it holds, which includes all of the lender's */
     struct ArrowArray array;    /* a struct array, whose children are the columns */
     const char *ops;            /* one `enum row_op` per row */
+    struct batch *lender;       /* the batch whose columns it shares, if any */
 };
 
 static inline size_t batch_rows(const struct batch *batch)
@@ -95,3 +96,10 @@ size_t batch_builder_copy(struct batch_builder *builder, const struct batch *bat
 
 /* Takes the rows as a batch with one reference. It fails if one has no valid op, or on overflow. */
 MUST_CHECK struct batch *batch_builder_finish(struct batch_builder *builder, struct error *err);
+
+/*
+ * The same, for as many rows as `lender` has, which it retains. Column i has been left empty and is
+ * shared with the lender's column `origins[i]`, unless that is NO_FIELD.
+ */
+MUST_CHECK struct batch *batch_builder_share(struct batch_builder *builder, struct batch *lender,
+                                             const size_t *origins, struct error *err);

@@ -75,6 +75,11 @@ static inline bool field_is_wide_decimal(const struct field *field)
     return field->type == TYPE_UTF8 && field->precision > 0;
 }
 
+static inline bool field_is_text(const struct field *field)
+{
+    return field->type == TYPE_UTF8 && !field_is_wide_decimal(field);
+}
+
 /* One that SQL computes with by its own means, as DuckDB cannot. */
 static inline bool field_is_wide_number(const struct field *field)
 {

@@ -181,12 +181,6 @@ static bool check_shape(const struct field *field, const struct ArrowArray *arra
            fail(err, "a buffer is missing");
 }
 
-/* Only the root owns anything. */
-static void release_part(struct ArrowArray *array)
-{
-    array->release = NULL;
-}
-
 static struct ArrowArray *new_array(struct import *import, const struct field *field, size_t rows)
 {
     struct ArrowArray *array = ARENA_NEW(&import->arena, struct ArrowArray, 1);
@@ -197,7 +191,7 @@ static struct ArrowArray *new_array(struct import *import, const struct field *f
         .n_children = (int64_t)field->child_count,
         .buffers = ARENA_NEW(&import->arena, const void *, 3),
         .children = ARENA_NEW(&import->arena, struct ArrowArray *, field->child_count + 1),
-        .release = release_part,
+        .release = array_release_nothing, /* only the root owns anything */
     };
     return array;
 }

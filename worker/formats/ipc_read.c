@@ -314,11 +314,6 @@ static bool take_buffers(struct reader *reader, const struct field *field, struc
     }
 }
 
-static void release_nothing(struct ArrowArray *array)
-{
-    array->release = NULL;
-}
-
 /* `array` points into the stream, and has at least `needed` rows. */
 static bool take_array(struct reader *reader, const struct field *field, size_t needed,
                        struct ArrowArray *array, struct error *err)
@@ -337,7 +332,7 @@ static bool take_array(struct reader *reader, const struct field *field, size_t 
         .n_children = (int64_t)field->child_count,
         .buffers = ARENA_NEW(&reader->arena, const void *, 3),
         .children = ARENA_NEW(&reader->arena, struct ArrowArray *, field->child_count),
-        .release = release_nothing,
+        .release = array_release_nothing,
     };
     if (!take_buffers(reader, field, array, err))
         return false;

@@ -89,7 +89,7 @@ static inline bool expr_is_float(const struct expr *expr)
 
 static inline bool expr_is_text(const struct expr *expr)
 {
-    return expr->type.type == TYPE_UTF8 && !field_is_wide_decimal(&expr->type);
+    return field_is_text(&expr->type);
 }
 
 static inline bool expr_is_binary(const struct expr *expr)

@@ -35,13 +35,13 @@ static bool run_rows(const struct kernel *kernel, struct kernel_call *call, stru
     return true;
 }
 
-static bool check_size(const struct column *column, struct error *err)
+bool kernel_check_size(const struct column *column, struct error *err)
 {
     return !column_overflowed(column) ||
            fail_row(err, "a function's values are larger than %zu MiB", COLUMN_MAX_BYTES / MIB);
 }
 
-static void reset(struct column *column)
+void kernel_reset(struct column *column)
 {
     const struct field *field = column->field;
 
@@ -61,12 +61,12 @@ static bool compute(struct instance *instance, duckdb_data_chunk input, duckdb_v
         struct column *column = &instance->columns[i];
 
         if (!vector_read(duckdb_data_chunk_get_vector(input, i), 0, call->rows, column, err) ||
-            !check_size(column, err))
+            !kernel_check_size(column, err))
             return false;
         column_finish(column, &instance->arrays[i]);
     }
     if (!(kernel->rows ? kernel->rows(call, err) : run_rows(kernel, call, err)) ||
-        !check_size(call->result, err))
+        !kernel_check_size(call->result, err))
         return false;
 
     struct ArrowArray values;
@@ -88,11 +88,11 @@ static void on_vector(duckdb_function_info info, duckdb_data_chunk input, duckdb
             instance->arrays[i].release(&instance->arrays[i]);
         instance->arrays[i].release = NULL;
         if (!ok)
-            reset(&instance->columns[i]);
+            kernel_reset(&instance->columns[i]);
     }
     if (ok)
         return;
-    reset(&instance->result);
+    kernel_reset(&instance->result);
     duckdb_scalar_function_set_error(info, KERNEL_FAILED);
 }
 

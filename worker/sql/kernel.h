@@ -39,6 +39,10 @@ MUST_CHECK bool kernel_make(struct translator *translator, const struct kernel *
                             const struct field *type, void *context, const struct expr *args,
                             size_t count, struct expr *result, struct error *err);
 
+/* For a column of arguments or results: refuses one that has overflowed; and empties even that. */
+MUST_CHECK bool kernel_check_size(const struct column *column, struct error *err);
+void kernel_reset(struct column *column);
+
 static inline bool kernel_is_null(const struct kernel_call *call, size_t arg, size_t row)
 {
     return array_is_null(&call->args[arg], row);

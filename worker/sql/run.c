@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "common/alloc.h"
+#include "worker/arrow/gather.h"
 #include "worker/sql/prepared.h"
 #include "worker/sql/vectors.h"
 
@@ -11,45 +12,103 @@
 /* Where rows go: into `rows`, which is handed to `emit` whenever it has reached `at_bytes`. */
 struct outlet {
     struct batch_builder *rows;
-    bool (*emit)(void *context, struct batch_builder *rows, struct error *err);
+    bool (*emit)(void *context, struct batch *result, struct error *err);
     void *context;
     size_t at_bytes;
     struct buf *positions; /* if set, gets each row's ROW_COLUMN */
 };
 
-static bool make_room(const struct outlet *outlet, struct error *err)
+/*
+ * One execution. The columns that pass through are not copied for as long as the result's rows are
+ * the batch's own, one for one. If that holds to the end, the result can share them.
+ */
+struct run {
+    struct sql_statement *statement;
+    struct batch *batch;
+    const struct outlet *outlet;
+    bool may_share;
+};
+
+static bool pass_on(const struct outlet *outlet, struct batch *result, struct error *err)
 {
-    return outlet->rows->bytes < outlet->at_bytes ||
-           outlet->emit(outlet->context, outlet->rows, err);
+    bool ok = result && outlet->emit(outlet->context, result, err);
+
+    batch_release(result);
+    return ok;
 }
 
-static bool read_chunk(duckdb_data_chunk chunk, const struct outlet *outlet, struct error *err)
+static bool flush(const struct outlet *outlet, struct error *err)
 {
-    struct column *root = &outlet->rows->root;
-    size_t count = duckdb_data_chunk_get_size(chunk), columns = root->field->child_count;
+    return batch_builder_rows(outlet->rows) == 0 ||
+           pass_on(outlet, batch_builder_finish(outlet->rows, err), err);
+}
 
-    for (size_t i = 0; i < columns; i++)
-        if (!vector_read(duckdb_data_chunk_get_vector(chunk, i), 0, count, &root->children[i], err))
-            return with_context(err, "column \"%s\"", root->field->children[i].name);
+static bool is_full(const struct outlet *outlet)
+{
+    return outlet->rows->bytes >= outlet->at_bytes;
+}
+
+/* Copies what has been put off. */
+static void stop_sharing(struct run *run)
+{
+    struct column *root = &run->outlet->rows->root;
+    const size_t *origins = run->statement->origins;
+
+    for (size_t i = 0; run->may_share && i < root->field->child_count; i++)
+        if (origins[i] != NO_FIELD)
+            column_add_rows(&root->children[i], batch_column(run->batch, origins[i]), 0,
+                            root->length);
+    run->may_share = false;
+}
+
+static bool counts_from(size_t first, const uint32_t *positions, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (positions[i] != first + i)
+            return false;
+    return true;
+}
+
+static bool read_chunk(struct run *run, duckdb_data_chunk chunk, struct error *err)
+{
+    const struct sql_statement *statement = run->statement;
+    const struct outlet *outlet = run->outlet;
+    struct column *root = &outlet->rows->root;
+    size_t count = duckdb_data_chunk_get_size(chunk);
+    const uint32_t *positions =
+        duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, statement->computed_count));
+
+    if (is_full(outlet) || !(statement->keeps_rows || counts_from(root->length, positions, count)))
+        stop_sharing(run);
+    if (is_full(outlet) && !flush(outlet, err))
+        return false;
+    for (size_t i = 0, computed = 0; i < root->field->child_count; i++) {
+        struct column *column = &root->children[i];
+        size_t origin = statement->origins[i];
+
+        if (origin != NO_FIELD && !run->may_share)
+            column_gather(column, batch_column(run->batch, origin), positions, count);
+        if (origin == NO_FIELD &&
+            !vector_read(duckdb_data_chunk_get_vector(chunk, computed++), 0, count, column, err))
+            return with_context(err, "column \"%s\"", column->field->name);
+    }
     if (outlet->positions)
-        buf_add(outlet->positions,
-                duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk, columns)),
-                count * sizeof(uint32_t));
+        buf_add(outlet->positions, positions, count * sizeof(*positions));
     batch_builder_end_rows(outlet->rows, count);
     return true;
 }
 
 /* Runs the query, and leaves the last of its rows in the outlet. */
-static bool pour(struct sql_statement *statement, const struct batch *batch,
-                 const struct outlet *outlet, struct error *err)
+static bool pour(struct run *run, struct error *err)
 {
+    struct sql_statement *statement = run->statement;
     duckdb_result result;
     duckdb_data_chunk chunk;
-    bool has_run = session_execute(&statement->session, statement->prepared, batch, &result);
+    bool has_run = session_execute(&statement->session, statement->prepared, run->batch, &result);
     bool ok = true;
 
     while (has_run && ok && (chunk = duckdb_fetch_chunk(result))) {
-        ok = make_room(outlet, err) && read_chunk(chunk, outlet, err);
+        ok = read_chunk(run, chunk, err);
         duckdb_destroy_data_chunk(&chunk);
     }
     if (ok && (!has_run || duckdb_result_error(&result))) {
@@ -73,7 +132,7 @@ static bool add_sorted(const struct batch *result, const uint32_t *positions, si
     size_t count = batch_rows(result);
     uint32_t *starts = xcalloc(input_rows + 1, sizeof(*starts));
     uint32_t *order = xcalloc(count, sizeof(*order));
-    bool ok = make_room(outlet, err);
+    bool ok = !is_full(outlet) || flush(outlet, err);
 
     for (size_t i = 0; i < count; i++)
         starts[positions[i] + 1]++;
@@ -82,13 +141,8 @@ static bool add_sorted(const struct batch *result, const uint32_t *positions, si
     for (size_t i = 0; i < count; i++)
         order[starts[positions[i]]++] = i;
 
-    for (size_t first = 0, end; ok && first < count; first = end) {
-        for (end = first + 1; end < count && order[end] == order[end - 1] + 1;)
-            end++;
-        for (size_t i = 0; i < result->schema->child_count; i++)
-            column_add_rows(&outlet->rows->root.children[i], batch_column(result, i), order[first],
-                            end - first);
-    }
+    for (size_t i = 0; ok && i < result->schema->child_count; i++)
+        column_gather(&outlet->rows->root.children[i], batch_column(result, i), order, count);
     if (ok)
         batch_builder_end_rows(outlet->rows, count);
     free(order);
@@ -96,24 +150,24 @@ static bool add_sorted(const struct batch *result, const uint32_t *positions, si
     return ok;
 }
 
-static bool give_up(void *is_large, struct batch_builder *rows, struct error *err)
+static bool give_up(void *is_large, struct batch *rows, struct error *err)
 {
     (void)rows, (void)err;
     *(bool *)is_large = true;
     return false;
 }
 
-static bool pour_sorted(struct sql_statement *statement, const struct batch *batch,
+static bool pour_sorted(struct sql_statement *statement, struct batch *batch,
                         const struct outlet *outlet, bool *is_large, struct error *err)
 {
     struct batch_builder held;
     struct buf positions = BUF(COLUMN_MAX_BYTES);
+    const struct outlet holder = {&held, give_up, is_large, MAX_HELD_BYTES, &positions};
     struct batch *result = NULL;
 
     batch_builder_init(&held, outlet->rows->root.field, SIZE_MAX);
     bool ok =
-        pour(statement, batch,
-             &(struct outlet){&held, give_up, is_large, MAX_HELD_BYTES, &positions}, err) &&
+        pour(&(struct run){statement, batch, &holder, false}, err) &&
         (batch_builder_rows(&held) == 0 ||
          ((result = batch_builder_finish(&held, err)) &&
           add_sorted(result, (const uint32_t *)positions.data, batch_rows(batch), outlet, err)));
@@ -127,14 +181,14 @@ static bool pour_sorted(struct sql_statement *statement, const struct batch *bat
  * DuckDB gives one branch after another, so their rows are sorted by where they came from. A result
  * that is too large for that is made for each half of the batch. A single row needs no sorting.
  */
-static bool pour_in_order(struct sql_statement *statement, const struct batch *batch,
+static bool pour_in_order(struct sql_statement *statement, struct batch *batch,
                           const struct outlet *outlet, struct error *err)
 {
     const size_t bounds[] = {0, batch_rows(batch) / 2, batch_rows(batch)};
     bool is_large = false;
 
     if (statement->result.scans == 1 || batch_rows(batch) <= 1)
-        return pour(statement, batch, outlet, err);
+        return pour(&(struct run){statement, batch, outlet, false}, err);
     if (pour_sorted(statement, batch, outlet, &is_large, err))
         return true;
 
@@ -150,34 +204,56 @@ static bool pour_in_order(struct sql_statement *statement, const struct batch *b
 
 /* --- A whole batch --- */
 
-/* Finishing a batch checks its ops. */
-static bool discard(void *is_large, struct batch_builder *rows, struct error *err)
+/* Only finishing the batch matters, which has checked its ops. */
+static bool discard(void *is_large, struct batch *rows, struct error *err)
 {
-    struct batch *batch = batch_builder_finish(rows, err);
-
+    (void)rows, (void)err;
     *(bool *)is_large = true;
-    batch_release(batch);
-    return batch != NULL;
+    return true;
+}
+
+/* Afterwards, `may_share` says whether the columns that pass through have been left empty. */
+static bool attempt(struct run *run, struct error *err)
+{
+    struct sql_statement *statement = run->statement;
+    struct batch_builder *rows = run->outlet->rows;
+
+    run->may_share =
+        statement->result.scans == 1 && statement->computed_count < statement->result.count;
+    if (!run->may_share)
+        return pour_in_order(statement, run->batch, run->outlet, err);
+    if (statement->keeps_rows && statement->computed_count == 0)
+        batch_builder_end_rows(rows, batch_rows(run->batch));
+    else if (!pour(run, err))
+        return false;
+    if (batch_builder_rows(rows) != batch_rows(run->batch) || batch_rows(run->batch) == 0)
+        stop_sharing(run);
+    return true;
 }
 
 /* A result that is too large to hold is run to its end for nothing, and then again in earnest. */
-bool sql_run(struct sql_statement *statement, size_t input, const struct batch *batch,
+bool sql_run(struct sql_statement *statement, size_t input, struct batch *batch,
              struct batch_builder *output,
-             bool (*emit)(void *context, struct batch_builder *output, struct error *err),
-             void *context, struct error *err)
+             bool (*emit)(void *context, struct batch *result, struct error *err), void *context,
+             struct error *err)
 {
     bool is_large = false;
     const struct outlet trial = {output, discard, &is_large, .at_bytes = MAX_HELD_BYTES};
     const struct outlet earnest = {output, emit, context, .at_bytes = BATCH_FULL_BYTES};
+    struct run run = {statement, batch, .outlet = &trial};
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
     statement->session.now_ns = now.tv_sec * 1000000000LL + now.tv_nsec;
     statement->session.input = input;
-    if (pour_in_order(statement, batch, &trial, err) &&
-        (!is_large ||
-         (discard(&is_large, output, err) && pour_in_order(statement, batch, &earnest, err))))
-        return emit(context, output, err);
+
+    bool ok = attempt(&run, err);
+    if (ok && is_large)
+        ok = flush(&trial, err) && pour_in_order(statement, batch, &earnest, err);
+    if (ok && run.may_share)
+        return pass_on(&earnest, batch_builder_share(output, batch, statement->origins, err), err);
+    if (ok)
+        return flush(&earnest, err);
     column_truncate(&output->root, 0);
     output->bytes = 0;
     return false;

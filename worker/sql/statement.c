@@ -64,7 +64,7 @@ bool sql_keeps_column(const struct sql_statement *statement, const char *name)
     return false;
 }
 
-static bool check_step(const struct doc *step, struct error *err)
+static bool check_step(struct sql_statement *statement, const struct doc *step, struct error *err)
 {
     static const char *const allowed[] = {"PROJECTION",   "FILTER",          "UNNEST",      "UNION",
                                           "EMPTY_RESULT", "STREAMING_LIMIT", INPUT_FUNCTION};
@@ -76,8 +76,10 @@ static bool check_step(const struct doc *step, struct error *err)
         ok |= strcasecmp(name, allowed[i]) == 0;
     if (!ok)
         return query_refuse("a function that runs a subquery", err);
+    if (strcasecmp(name, "PROJECTION") != 0 && strcasecmp(name, INPUT_FUNCTION) != 0)
+        statement->keeps_rows = false;
     for (size_t i = 0; i < doc_count(inputs); i++)
-        if (!check_step(doc_item(inputs, i), err))
+        if (!check_step(statement, doc_item(inputs, i), err))
             return false;
     return true;
 }
@@ -93,9 +95,10 @@ static bool check_plan(struct sql_statement *statement, struct error *err)
     const struct doc *plan;
     const char *json;
 
+    statement->keeps_rows = true;
     return session_query_text(&statement->session, arena, explain, NULL, &json, err) &&
            (plan = doc_parse_json(arena, str_from(json), err)) &&
-           check_step(doc_item(plan, 0), err);
+           check_step(statement, doc_item(plan, 0), err);
 }
 
 /* A schema outlasts the statement. */
@@ -131,7 +134,17 @@ static bool add_column(struct arena *arena, const struct binding *column, struct
     return true;
 }
 
-/* Where branches meet, the rows' positions come out too, last. */
+/* A rule may give a column another type, such as a zone, without computing anything. */
+static size_t find_origin(const struct sql_statement *statement, const struct expr *value)
+{
+    if (statement->query.input_count > 1 || value->origin == 0)
+        return NO_FIELD;
+
+    struct field source = statement->session.schemas[0]->children[value->origin - 1];
+    source.name = value->type.name;
+    return field_equal(&source, &value->type) ? value->origin - 1 : NO_FIELD;
+}
+
 static bool write_sql(struct sql_statement *statement, struct arena *arena, struct field *columns,
                       struct error *err)
 {
@@ -140,11 +153,17 @@ static bool write_sql(struct sql_statement *statement, struct arena *arena, stru
     bool ok = true;
 
     *columns = (struct field){.name = "", .type = TYPE_STRUCT};
+    statement->origins = ARENA_NEW(&statement->arena, size_t, result->count);
+    buf_add_text(&sql, "SELECT ");
     for (size_t i = 0; ok && i < result->count; i++) {
         ok = add_column(arena, &result->columns[i], columns, err);
-        buf_printf(&sql, "%s%s", i > 0 ? ", " : "SELECT ", result->columns[i].value.sql);
+        statement->origins[i] = find_origin(statement, &result->columns[i].value);
+        if (statement->origins[i] == NO_FIELD) {
+            buf_printf(&sql, "%s, ", result->columns[i].value.sql);
+            statement->computed_count++;
+        }
     }
-    buf_printf(&sql, "%s FROM %s", result->scans > 1 ? ", " ROW_COLUMN : "", result->sql);
+    buf_printf(&sql, ROW_COLUMN " FROM %s", result->sql);
     statement->sql = arena_strdup(&statement->arena, buf_text(&sql));
     buf_free(&sql);
     return ok;
@@ -155,10 +174,13 @@ static bool check_types(const struct sql_statement *statement, struct error *err
 {
     bool ok = true;
 
-    for (size_t i = 0; ok && i < statement->result.count; i++) {
+    for (size_t i = 0, computed = 0; ok && i < statement->result.count; i++) {
+        if (statement->origins[i] != NO_FIELD)
+            continue;
+
         const struct binding *column = &statement->result.columns[i];
         duckdb_logical_type type =
-            duckdb_prepared_statement_column_logical_type(statement->prepared, i);
+            duckdb_prepared_statement_column_logical_type(statement->prepared, computed++);
 
         ok = vector_can_hold(type, &column->value.type) ||
              fail(err, "column \"%s\": DuckDB gives it another type than expected", column->name) ||

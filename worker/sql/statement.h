@@ -36,12 +36,13 @@ MUST_CHECK bool sql_prepare(struct sql_statement *statement, const struct field 
                             struct arena *arena, struct field *columns, struct error *err);
 
 /*
- * Adds the result to `output`, and calls `emit` at the end, and on the way if the result is large.
- * Rows come in the order of those that they are made from, and then in that of the branches. A row
- * that fails is an ERROR_BAD_ROW: nothing has been emitted, and `output` is empty.
+ * Builds the result in `output`, and gives it to `emit`: in parts if it is large, and not at all if
+ * it is empty. Rows come in the order of those that they are made from, and then in that of the
+ * branches. A row that fails is an ERROR_BAD_ROW: nothing has been emitted, and `output` is empty.
+ *
+ * The result may retain `batch`, to share its columns. `emit` must retain what it keeps.
  */
-MUST_CHECK bool sql_run(struct sql_statement *statement, size_t input, const struct batch *batch,
+MUST_CHECK bool sql_run(struct sql_statement *statement, size_t input, struct batch *batch,
                         struct batch_builder *output,
-                        bool (*emit)(void *context, struct batch_builder *output,
-                                     struct error *err),
+                        bool (*emit)(void *context, struct batch *result, struct error *err),
                         void *context, struct error *err);

@@ -173,8 +173,7 @@ static struct use *new_use(const struct call *call, struct error *err)
 
 static bool is_key(const struct field *type)
 {
-    return (type->type == TYPE_UTF8 && !field_is_wide_decimal(type)) ||
-           (type->type >= TYPE_INT8 && type->type <= TYPE_UINT64);
+    return field_is_text(type) || (type->type >= TYPE_INT8 && type->type <= TYPE_UINT64);
 }
 
 /* Makes the second argument text or, if that `may_be_list`, a list of text. */

@@ -139,7 +139,7 @@ static bool table_plan(struct node *node, struct error *err)
         !(values = schema_with_op(&node->arena, &columns, err)))
         return with_place(err, table->sql->place);
     if (values->child_count != 2 || !text_equal(values->children[1].name, OP_COLUMN) ||
-        values->children[0].type != TYPE_UTF8 || field_is_wide_decimal(&values->children[0]))
+        !field_is_text(&values->children[0]))
         return fail_at(err, table->sql->place, "\"sql\" must give exactly one column, of text") ||
                with_hint(err, "select one expression, with a CAST to VARCHAR if need be");
     batch_builder_init(&table->values, values, SIZE_MAX);
@@ -217,18 +217,11 @@ static bool fill_postgres(struct table *table, const struct ArrowArray *values, 
     return ok;
 }
 
-static bool fill(void *context, struct batch_builder *rows, struct error *err)
+static bool fill(void *context, struct batch *values, struct error *err)
 {
     struct table *table = context;
 
-    if (batch_builder_rows(rows) == 0)
-        return true;
-
-    struct batch *batch = batch_builder_finish(rows, err);
-    bool ok =
-        batch && (table->keys ? fill_memory : fill_postgres)(table, batch_column(batch, 0), err);
-    batch_release(batch);
-    return ok;
+    return (table->keys ? fill_memory : fill_postgres)(table, batch_column(values, 0), err);
 }
 
 static bool table_process(struct node *node, size_t input, struct batch *batch, struct error *err)

@@ -70,9 +70,9 @@ static bool sql_check(struct node *node, struct error *err)
     return udf_calls_check(&((struct sql *)node->self)->calls, err);
 }
 
-static bool emit(void *node, struct batch_builder *rows, struct error *err)
+static bool emit(void *node, struct batch *result, struct error *err)
 {
-    return node_emit_rows(node, rows, err);
+    return node_emit(node, result, err);
 }
 
 static bool sql_process(struct node *node, size_t input, struct batch *batch, struct error *err)

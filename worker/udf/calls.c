@@ -36,20 +36,12 @@ static bool adapt(struct adapter *adapter, struct ArrowArray *values, struct err
         else
             column_add_null(to->children);
     }
-    ok = ok && (!column_overflowed(to) ||
-                fail_row(err, "an argument is larger than %zu MiB", COLUMN_MAX_BYTES / MIB));
-    if (ok) {
+    ok = ok && kernel_check_size(to, err);
+    if (ok)
         column_finish(to->children, &adapter->array);
-    } else {
-        column_destroy(to);
-        column_init(to, &adapter->to);
-    }
+    else
+        kernel_reset(to);
     return ok;
-}
-
-static void release_nothing(struct ArrowArray *array)
-{
-    array->release = NULL;
 }
 
 static bool run(struct kernel_call *call, struct error *err)
@@ -62,7 +54,7 @@ static bool run(struct kernel_call *call, struct error *err)
         .n_children = (int64_t)call->count,
         .buffers = (const void *[]){NULL},
         .children = use->arguments,
-        .release = release_nothing,
+        .release = array_release_nothing,
     };
     bool ok = true;
 
@@ -119,11 +111,9 @@ static bool refuse(const struct call *call, const struct udf *udf, struct error 
 /* As with built-in functions, only a literal is parsed, and nothing else changes its kind. */
 static bool may_convert(const struct expr *arg, const struct field *wanted)
 {
-    bool wants_text = wanted->type == TYPE_UTF8 && !field_is_wide_decimal(wanted);
-
     if (arg->literal == LITERAL_TEXT)
         return true;
-    return arg->is_carried && expr_is_text(arg) == wants_text &&
+    return arg->is_carried && expr_is_text(arg) == field_is_text(wanted) &&
            (arg->type.type == TYPE_BOOL) == (wanted->type == TYPE_BOOL);
 }
 

@@ -81,13 +81,11 @@ bool filter_plan(struct filter *filter, struct node *node, struct error *err)
     return true;
 }
 
-static bool count_verdicts(void *context, struct batch_builder *verdicts, struct error *err)
+static bool count_verdicts(void *context, struct batch *batch, struct error *err)
 {
     struct tally *tally = context;
-    struct batch *batch = batch_builder_finish(verdicts, err);
 
-    if (!batch)
-        return false;
+    (void)err;
     for (size_t row = 0; row < batch_rows(batch); row++, tally->count++) {
         const struct ArrowArray *passes = batch_column(batch, 0);
 
@@ -96,7 +94,6 @@ static bool count_verdicts(void *context, struct batch_builder *verdicts, struct
             tally->passed++;
         }
     }
-    batch_release(batch);
     return true;
 }
 

@@ -178,7 +178,7 @@ static bool translate_arithmetic(struct call *call, struct expr *result, struct 
     struct field a = operand_type(call, 0), b = operand_type(call, 1);
     if (type_is_number(&a) && type_is_number(&b))
         return translate_numbers(call, a, b, result, err);
-    if (type_is_text(&a) || type_is_text(&b))
+    if (field_is_text(&a) || field_is_text(&b))
         return call_mismatch(call, err);
     return translate_time_arithmetic(call, result, err);
 }

@@ -154,11 +154,11 @@ static bool cast_to(const struct cast *cast, struct expr *value, const struct fi
 
     if (value->literal == LITERAL_NULL || is_same(from, type))
         return cast_natively(cast, "$1", value, type);
-    if (type_is_text(type))
+    if (field_is_text(type))
         return cast_to_text(cast, value, type);
-    if (type_is_text(from) && type->type == TYPE_BINARY)
+    if (field_is_text(from) && type->type == TYPE_BINARY)
         return cast_natively(cast, "encode($1)", value, type);
-    if (type_is_text(from) &&
+    if (field_is_text(from) &&
         (type->type == TYPE_BOOL || type_is_number(type) || type_is_temporal(type)))
         return conversion_make(cast->translator, value, type, cast->is_try, cast->err);
     if (type_is_number(from) && type_is_number(type))

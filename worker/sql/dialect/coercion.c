@@ -50,7 +50,7 @@ static struct field type_of_times(const struct field *a, const struct field *b)
 
 static bool takes_text(const struct field *type)
 {
-    return type_is_number(type) || type_is_temporal(type) || type_is_text(type) ||
+    return type_is_number(type) || type_is_temporal(type) || field_is_text(type) ||
            type->type == TYPE_BINARY || type->type == TYPE_FIXED_BINARY;
 }
 
@@ -97,8 +97,8 @@ static bool widen(struct arena *arena, struct field *common, const struct field 
     } else if (common->type == TYPE_STRUCT && other->type == TYPE_STRUCT) {
         return !field_holds_wide(common) && !field_holds_wide(other) &&
                widen_members(arena, common, other);
-    } else if (type_is_text(common) || type_is_text(other)) {
-        struct field rest = type_is_text(common) ? *other : *common;
+    } else if (field_is_text(common) || field_is_text(other)) {
+        struct field rest = field_is_text(common) ? *other : *common;
 
         if (!takes_text(&rest))
             return false;

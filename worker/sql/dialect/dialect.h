@@ -28,11 +28,6 @@ static inline bool type_is_number(const struct field *type)
     return type->type >= TYPE_INT8 && type->type <= TYPE_DECIMAL128;
 }
 
-static inline bool type_is_text(const struct field *type)
-{
-    return type->type == TYPE_UTF8 && !field_is_wide_decimal(type);
-}
-
 static inline bool type_is_temporal(const struct field *type)
 {
     return type->type >= TYPE_DATE32 && type->type <= TYPE_TIMESTAMP;
