@@ -111,7 +111,7 @@ static bool report_rows(void *out, struct batch *batch, struct error *err)
     return true;
 }
 
-static void report_selected(struct buf *out, const struct doc *query, const struct batch *batch)
+static void report_selected(struct buf *out, const struct doc *query, struct batch *batch)
 {
     struct sql_statement *statement = assert_ok(sql_parse(query, &err));
     struct batch_builder rows;
