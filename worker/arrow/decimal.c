@@ -4,14 +4,13 @@
 
 #define LIMBS 4
 
+/* Digits are converted in groups that fit one limb. */
+#define GROUP_DIGITS 18
+#define GROUP_UNIT   1000000000000000000
+
 static bool is_negative(const struct decimal *value)
 {
     return value->limbs[LIMBS - 1] >> 63;
-}
-
-static bool is_zero(const struct decimal *value)
-{
-    return !(value->limbs[0] | value->limbs[1] | value->limbs[2] | value->limbs[3]);
 }
 
 static void multiply_add(struct decimal *value, uint64_t factor, uint64_t addend)
@@ -135,19 +134,27 @@ bool decimal_parse(struct str text, int precision, int scale, struct decimal *va
         return false;
 
     int64_t power = number.first_power + scale;
+    uint64_t group = 0, unit = 1; /* digits that `value` has yet to take, and ten to their number */
+
     *value = (struct decimal){0};
-    for (size_t i = 0; i < number.mantissa.size; i++) {
-        char digit = number.mantissa.data[i];
+    for (size_t i = 0; i < number.mantissa.size || power >= 0; i++) {
+        char digit = i < number.mantissa.size ? number.mantissa.data[i] : '0';
 
         if (digit == '.')
             continue;
         if (digit != '0' && (power < 0 || power >= precision))
             return false;
-        if (power-- >= 0)
-            multiply_add(value, 10, digit - '0');
+        if (power-- < 0)
+            continue;
+        group = group * 10 + (digit - '0');
+        unit *= 10;
+        if (unit == GROUP_UNIT) {
+            multiply_add(value, unit, group);
+            group = 0;
+            unit = 1;
+        }
     }
-    for (; power >= 0; power--)
-        multiply_add(value, 10, 0);
+    multiply_add(value, unit, group);
     if (number.is_negative)
         negate(value);
     return true;
@@ -155,9 +162,6 @@ bool decimal_parse(struct str text, int precision, int scale, struct decimal *va
 
 struct decimal_text decimal_format(struct decimal value, int scale)
 {
-    enum {
-        GROUP_DIGITS = 18
-    };
     char reversed[5 * GROUP_DIGITS];
     struct decimal_text out;
     char *at = out.text;
@@ -167,15 +171,14 @@ struct decimal_text decimal_format(struct decimal value, int scale)
         *at++ = '-';
         negate(&value);
     }
-    do {
-        uint64_t group = divide(&value, 1000000000000000000);
+    while (value.limbs[1] | value.limbs[2] | value.limbs[3]) {
+        uint64_t group = divide(&value, GROUP_UNIT);
 
         for (int i = 0; i < GROUP_DIGITS; i++, group /= 10)
             reversed[count++] = (char)('0' + group % 10);
-    } while (!is_zero(&value) || count <= scale);
-
-    while (count > scale + 1 && reversed[count - 1] == '0')
-        count--;
+    }
+    for (uint64_t rest = value.limbs[0]; rest > 0 || count <= scale; rest /= 10)
+        reversed[count++] = (char)('0' + rest % 10);
     for (; count > 0; count--) {
         if (count == scale)
             *at++ = '.';

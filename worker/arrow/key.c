@@ -49,6 +49,24 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+static inline uint64_t hash_bytes(uint64_t hash, struct str bytes)
+{
+    uint64_t word;
+    size_t at = 0;
+
+    for (; at + sizeof(word) <= bytes.size; at += sizeof(word)) {
+        memcpy(&word, bytes.data + at, sizeof(word));
+        hash = mix(hash, word);
+    }
+    if (at < bytes.size) {
+        word = 0;
+        for (size_t i = bytes.size; i-- > at;)
+            word = word << 8 | (uint8_t)bytes.data[i];
+        hash = mix(hash, word);
+    }
+    return mix(hash, bytes.size);
+}
+
 static uint64_t hash_value(uint64_t hash, const struct field *field, const struct ArrowArray *array,
                            size_t row)
 {
@@ -68,15 +86,26 @@ static uint64_t hash_value(uint64_t hash, const struct field *field, const struc
             hash = hash_value(hash, field->children, array->children[0], i);
         return hash;
     }
+    return hash_bytes(hash, array_bytes(field, array, row));
+}
 
-    struct str bytes = array_bytes(field, array, row);
-    for (size_t i = 0; i < bytes.size; i += sizeof(uint64_t)) {
-        uint64_t word = 0;
+/* Adds each row's value to its hash. The usual kinds of key are spared hash_value()'s questions. */
+static void hash_column(uint64_t *hashes, const struct field *field, const struct ArrowArray *array,
+                        size_t rows)
+{
+    enum layout layout = field_layout(field);
+    size_t width = field_width(field);
 
-        memcpy(&word, bytes.data + i, MIN(bytes.size - i, sizeof(word)));
-        hash = mix(hash, word);
-    }
-    return mix(hash, bytes.size);
+    if (array->null_count == 0 && layout == LAYOUT_FIXED)
+        for (size_t row = 0; row < rows; row++)
+            hashes[row] =
+                hash_bytes(hashes[row], (struct str){array_fixed(array, width, row), width});
+    else if (array->null_count == 0 && layout == LAYOUT_BYTES)
+        for (size_t row = 0; row < rows; row++)
+            hashes[row] = hash_bytes(hashes[row], array_str(array, row));
+    else
+        for (size_t row = 0; row < rows; row++)
+            hashes[row] = hash_value(hashes[row], field, array, row);
 }
 
 static bool values_equal(const struct field *field, const struct ArrowArray *array, size_t a,
@@ -107,15 +136,6 @@ static bool values_equal(const struct field *field, const struct ArrowArray *arr
     return true;
 }
 
-static uint64_t hash_key(uint64_t hash, const struct key *key, const struct batch *batch,
-                         size_t row)
-{
-    for (size_t i = 0; i < key->count; i++)
-        hash = hash_value(hash, &batch->schema->children[key->columns[i]],
-                          batch_column(batch, key->columns[i]), row);
-    return hash;
-}
-
 static bool keys_equal(const struct key *key, const struct batch *batch, size_t a, size_t b)
 {
     for (size_t i = 0; i < key->count; i++)
@@ -125,30 +145,54 @@ static bool keys_equal(const struct key *key, const struct batch *batch, size_t 
     return true;
 }
 
+static uint64_t *hash_keys(const struct key *key, const struct batch *batch)
+{
+    /* Whoever picks the keys must not be able to pick collisions. */
+    static _Thread_local uint64_t seed;
+    size_t rows = batch_rows(batch);
+    uint64_t *hashes = xcalloc(rows, sizeof(*hashes));
+
+    if (seed == 0)
+        seed = random_u64();
+    for (size_t row = 0; row < rows; row++)
+        hashes[row] = seed;
+    for (size_t i = 0; i < key->count; i++)
+        hash_column(hashes, &batch->schema->children[key->columns[i]],
+                    batch_column(batch, key->columns[i]), rows);
+    return hashes;
+}
+
 /* Walks backwards with an open-addressed set of row numbers, stored plus one so that 0 is free. */
 bool *key_find_last_rows(const struct key *key, const struct batch *batch)
 {
     size_t rows = batch_rows(batch), capacity = 2;
-    uint64_t seed = random_u64(); /* whoever picks the keys must not be able to pick collisions */
 
     while (capacity < 2 * rows)
         capacity *= 2;
+    uint64_t *hashes = hash_keys(key, batch);
     uint32_t *seen = xcalloc(capacity, sizeof(*seen));
     bool *is_last = xcalloc(rows, sizeof(*is_last));
 
     for (size_t row = rows; row-- > 0;) {
-        size_t slot = hash_key(seed, key, batch, row) & (capacity - 1);
+        size_t slot = hashes[row] & (capacity - 1);
 
-        while (seen[slot] && !keys_equal(key, batch, seen[slot] - 1, row))
+        while (seen[slot] && !(hashes[seen[slot] - 1] == hashes[row] &&
+                               keys_equal(key, batch, seen[slot] - 1, row)))
             slot = (slot + 1) & (capacity - 1);
         is_last[row] = !seen[slot];
         seen[slot] = row + 1;
     }
     free(seen);
+    free(hashes);
     return is_last;
 }
 
 uint64_t key_hash(const struct key *key, const struct batch *batch, size_t row)
 {
-    return hash_key(1, key, batch, row) >> 16;
+    uint64_t hash = 1;
+
+    for (size_t i = 0; i < key->count; i++)
+        hash = hash_value(hash, &batch->schema->children[key->columns[i]],
+                          batch_column(batch, key->columns[i]), row);
+    return hash >> 16;
 }
