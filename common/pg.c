@@ -7,8 +7,6 @@
 #include "common/clock.h"
 #include "common/pg_connect.h"
 
-#define COPY_CHUNK (256 * KIB)
-
 static enum error_class classify(const PGresult *result, const char *sqlstate)
 {
     static const char *const transient[] = {
@@ -62,14 +60,33 @@ static bool flush(struct pg *pg, int64_t deadline, struct error *err)
     return pending == 0 || fail_connection(pg, err);
 }
 
-static bool send_copy_data(struct pg *pg, struct str data, int64_t deadline, struct error *err)
+static bool collect(struct pg *pg, const struct pg_feed *feed, PGresult **last, struct error *err);
+
+/* The server answers with an error of its own, which says less than the feed's. */
+static bool abandon_copy(struct pg *pg)
 {
-    for (size_t sent = 0; sent < data.size; sent += COPY_CHUNK) {
+    PGresult *last = NULL;
+    struct error ignored;
+
+    if (PQputCopyEnd(pg->connection, "Runnel met a row that it cannot send") == 1)
+        collect(pg, NULL, &last, &ignored);
+    PQclear(last);
+    return false;
+}
+
+static bool send_copy_data(struct pg *pg, const struct pg_feed *feed, int64_t deadline,
+                           struct error *err)
+{
+    for (bool is_last = false; !is_last;) {
+        struct str piece;
+
+        if (!feed->next(feed->context, &piece, &is_last, err))
+            return abandon_copy(pg);
+
         /* If the server has refused a row and left COPY, the next result says why. */
-        if (PQputCopyData(pg->connection, data.data + sent,
-                          (int)MIN(data.size - sent, COPY_CHUNK)) != 1)
+        if (PQputCopyData(pg->connection, piece.data, (int)piece.size) != 1)
             break;
-        if (!flush(pg, deadline, err))
+        if (!is_last && !flush(pg, deadline, err))
             return false;
     }
     if (PQputCopyEnd(pg->connection, NULL) != 1)
@@ -94,7 +111,7 @@ static bool check_result(struct pg *pg, const PGresult *result, struct error *er
 }
 
 /* Reads results up to the first failure, and leaves the last one read in `*last`. */
-static bool collect(struct pg *pg, struct str copy_data, PGresult **last, struct error *err)
+static bool collect(struct pg *pg, const struct pg_feed *feed, PGresult **last, struct error *err)
 {
     int64_t deadline = pg->timeout_ms ? clock_now() + pg->timeout_ms : NEVER;
 
@@ -115,7 +132,8 @@ static bool collect(struct pg *pg, struct str copy_data, PGresult **last, struct
         if (!check_result(pg, result, err))
             return false;
         if (PQresultStatus(result) == PGRES_COPY_IN &&
-            !send_copy_data(pg, copy_data, deadline, err))
+            !(feed ? send_copy_data(pg, feed, deadline, err)
+                   : fail(err, "there is nothing to COPY")))
             return false;
     }
 }
@@ -125,7 +143,7 @@ struct call {
     const char *const
         *params; /* NULL selects the simple protocol, which takes several statements */
     size_t count;
-    struct str copy_data;
+    const struct pg_feed *feed;
 };
 
 static bool send_call(struct pg *pg, const struct call *call, struct error *err)
@@ -143,9 +161,9 @@ static bool roll_back(struct pg *pg)
     const struct call call = {.sql = "ROLLBACK"};
     PGresult *last = NULL;
     struct error ignored;
-    bool ok = collect(pg, call.copy_data, &last, &ignored) &&
+    bool ok = collect(pg, NULL, &last, &ignored) &&
               (PQtransactionStatus(pg->connection) == PQTRANS_IDLE ||
-               (send_call(pg, &call, &ignored) && collect(pg, call.copy_data, &last, &ignored)));
+               (send_call(pg, &call, &ignored) && collect(pg, NULL, &last, &ignored)));
 
     PQclear(last);
     return ok;
@@ -157,7 +175,7 @@ static bool run(struct pg *pg, const struct call *call, PGresult **result, struc
 
     pg->sqlstate[0] = '\0';
     bool ok = (pg->connection || pg_connect(pg, err)) && send_call(pg, call, err) &&
-              collect(pg, call->copy_data, &last, err);
+              collect(pg, call->feed, &last, err);
 
     pg->last_used = clock_now();
     if (ok && result)
@@ -180,9 +198,21 @@ bool pg_query(struct pg *pg, const char *sql, const char *const *params, size_t 
     return run(pg, &(struct call){.sql = sql, .params = params, .count = count}, result, err);
 }
 
-bool pg_copy(struct pg *pg, const char *sql, struct str data, struct error *err)
+static bool run_for_int(struct pg *pg, const struct call *call, int64_t *value, struct error *err)
 {
-    return run(pg, &(struct call){.sql = sql, .copy_data = data}, NULL, err);
+    PGresult *result;
+
+    if (!run(pg, call, &result, err))
+        return false;
+    if (value)
+        *value = PQntuples(result) ? pg_int(result, 0, 0, 0) : 0;
+    PQclear(result);
+    return true;
+}
+
+bool pg_copy(struct pg *pg, const char *sql, struct pg_feed feed, int64_t *value, struct error *err)
+{
+    return run_for_int(pg, &(struct call){.sql = sql, .feed = &feed}, value, err);
 }
 
 void pg_close(struct pg *pg)
@@ -194,13 +224,8 @@ void pg_close(struct pg *pg)
 bool pg_query_int(struct pg *pg, const char *sql, const char *const *params, size_t count,
                   int64_t *value, struct error *err)
 {
-    PGresult *result;
-
-    if (!pg_query(pg, sql, params, count, &result, err))
-        return false;
-    *value = PQntuples(result) ? pg_int(result, 0, 0, 0) : 0;
-    PQclear(result);
-    return true;
+    return run_for_int(pg, &(struct call){.sql = sql, .params = params, .count = count}, value,
+                       err);
 }
 
 int64_t pg_int(const PGresult *result, int row, int column, int64_t if_null)

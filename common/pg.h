@@ -72,8 +72,19 @@ MUST_CHECK bool pg_query(struct pg *pg, const char *sql, const char *const *para
 #define PG_PARAMS(...)                                                                             \
     (const char *const[]){__VA_ARGS__}, sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)
 
-/* Runs statements of which one is COPY FROM STDIN, and feeds it `data`. */
-MUST_CHECK bool pg_copy(struct pg *pg, const char *sql, struct str data, struct error *err);
+/* The data of a COPY, made piece by piece, so that the server takes one while the next is made. */
+struct pg_feed {
+    /* A piece lasts until the next call. */
+    bool (*next)(void *context, struct str *piece, bool *is_last, struct error *err);
+    void *context;
+};
+
+/*
+ * Runs statements of which one is COPY FROM STDIN. If the feed fails, so does the COPY. Unless
+ * `value` is NULL, it gets the last statement's result, as from pg_query_int().
+ */
+MUST_CHECK bool pg_copy(struct pg *pg, const char *sql, struct pg_feed feed, int64_t *value,
+                        struct error *err);
 
 /* Also abandons an open transaction. The struct can be used again. */
 void pg_close(struct pg *pg);

@@ -44,6 +44,24 @@ TEST_EACH(a_failure_is_classified_and_ends_its_transaction, failures)
     pg_close(&pg);
 }
 
+static bool next_line(void *context, struct str *piece, bool *is_last, struct error *err)
+{
+    struct str *rest = context;
+
+    *piece = (struct str){rest->data, strcspn(rest->data, "\n") + 1};
+    *rest = str_after(*rest, piece->size);
+    *is_last = rest->size == 0;
+    return piece->data[0] != '!' || fail_row(err, "the feed gave up");
+}
+
+static bool copy_lines(struct pg *pg, struct buf *lines, struct error *err)
+{
+    struct str rest = str_from(buf_text(lines));
+
+    return pg_copy(pg, "BEGIN; COPY t FROM STDIN; COMMIT", (struct pg_feed){next_line, &rest}, NULL,
+                   err);
+}
+
 TEST(a_large_copy_lands_whole_or_not_at_all)
 {
     struct pg pg = new_pg();
@@ -52,11 +70,13 @@ TEST(a_large_copy_lands_whole_or_not_at_all)
     sql("CREATE TABLE t (id int, padding text)");
     for (int id = 1; id <= 8000; id++)
         buf_printf(rows, "%d\t%1000s\n", id, "");
-    assert_ok(pg_copy(&pg, "COPY t FROM STDIN", buf_str(rows), &err));
+    assert_ok(copy_lines(&pg, rows, &err));
+    buf_add_text(rows, "!\n");
+    assert_fails(copy_lines(&pg, rows, &err), "the feed gave up");
+    ck_assert_int_eq(PQtransactionStatus(pg.connection), PQTRANS_IDLE);
     rows->data[0] = 'x';
-    ck_assert_int_eq(
-        assert_fails(pg_copy(&pg, "COPY t FROM STDIN", buf_str(rows), &err), "22P02").class,
-        ERROR_BAD_ROW);
+    rows->size -= 2;
+    ck_assert_int_eq(assert_fails(copy_lines(&pg, rows, &err), "22P02").class, ERROR_BAD_ROW);
     assert_text(sql("SELECT count(*), max(id) FROM t"), "8000|8000\n");
     pg_close(&pg);
 }

@@ -49,19 +49,31 @@ const char *copy_type(struct arena *arena, const struct field *field)
     return field->is_union ? "text" : types[field->type].name;
 }
 
+/* Writes eight bytes, whatever the width, which spares a call. Returns the end of the value. */
+static inline char *store_big_endian(char *at, uint64_t value, size_t width)
+{
+    value = htobe64(value << (64 - 8 * width));
+    memcpy(at, &value, sizeof(value));
+    return at + width;
+}
+
 static inline void put_big_endian(struct buf *out, uint64_t value, size_t width)
 {
-    value = htobe64(value);
-    buf_add(out, (const char *)(&value + 1) - width, width);
+    if (!buf_reserve(out, sizeof(value)))
+        return;
+    store_big_endian(out->data + out->size, value, width);
+    out->size += width;
 }
 
-static void put_integer(struct buf *out, uint64_t value, size_t width)
+static inline void put_integer(struct buf *out, uint64_t value, size_t width)
 {
-    put_big_endian(out, width, 4);
-    put_big_endian(out, value, width);
+    if (!buf_reserve(out, 4 + sizeof(value)))
+        return;
+    store_big_endian(store_big_endian(out->data + out->size, width, 4), value, width);
+    out->size += 4 + width;
 }
 
-static void put_bytes(struct buf *out, struct str bytes)
+static inline void put_bytes(struct buf *out, struct str bytes)
 {
     put_big_endian(out, bytes.size, 4);
     buf_add(out, bytes.data, bytes.size);
@@ -101,6 +113,15 @@ void copy_add_int32(struct buf *out, int32_t value)
 }
 
 /* A numeric is base-10000 digits, aligned on the point. The server trims needless zeros. */
+static inline void begin_numeric(struct buf *out, size_t groups, bool is_negative, int scale)
+{
+    put_big_endian(out, 8 + 2 * groups, 4);
+    put_big_endian(out, groups, 2);
+    put_big_endian(out, groups - (scale + 3) / 4 - 1, 2); /* the first group's power of 10000 */
+    put_big_endian(out, is_negative ? 0x4000 : 0, 2);
+    put_big_endian(out, scale, 2);
+}
+
 static void put_numeric(struct buf *out, struct str text, int scale)
 {
     bool is_negative = text.size > 0 && text.data[0] == '-';
@@ -110,11 +131,7 @@ static void put_numeric(struct buf *out, struct str text, int scale)
     size_t whole_groups = (whole_digits + 3) / 4, groups = whole_groups + (scale + 3) / 4;
     size_t padding = whole_groups * 4 - whole_digits;
 
-    put_big_endian(out, 8 + 2 * groups, 4);
-    put_big_endian(out, groups, 2);
-    put_big_endian(out, whole_groups - 1, 2); /* the first group's power of 10000 */
-    put_big_endian(out, is_negative ? 0x4000 : 0, 2);
-    put_big_endian(out, scale, 2);
+    begin_numeric(out, groups, is_negative, scale);
     for (; groups > 0; groups--, padding = 0) {
         unsigned group = 0;
 
@@ -126,15 +143,30 @@ static void put_numeric(struct buf *out, struct str text, int scale)
     }
 }
 
-static void put_decimal(struct buf *out, struct decimal value, int scale)
+static void put_decimal128(struct buf *out, __int128_t value, int scale)
 {
-    put_numeric(out, str_from(decimal_format(value, scale).text), scale);
+    __uint128_t rest = value < 0 ? -(__uint128_t)value : (__uint128_t)value;
+    uint16_t groups[11], *end = groups + COUNT_OF(groups), *first = end;
+
+    if (scale % 4 != 0) { /* the last group is padded with zeros */
+        unsigned unit = (const unsigned[]){1, 10, 100, 1000}[scale % 4];
+
+        *--first = htobe16(rest % unit * (10000 / unit));
+        rest /= unit;
+    }
+    for (; rest > UINT64_MAX; rest /= 10000)
+        *--first = htobe16(rest % 10000);
+    for (uint64_t low = rest; low > 0; low /= 10000)
+        *--first = htobe16(low % 10000);
+    begin_numeric(out, end - first, value < 0, scale);
+    buf_add(out, first, (end - first) * sizeof(*first));
 }
 
 /* Postgres counts days and microseconds from 2000, and has no finer unit. */
-static bool put_temporal(struct buf *out, const struct field *field, int64_t value,
-                         struct error *err)
+static bool encode_temporal(struct buf *out, const struct field *field,
+                            const struct ArrowArray *array, size_t row, struct error *err)
 {
+    int64_t value = array_int(field, array, row);
     int64_t micros = floor_divide(value, ticks_per_second(MAX(field->scale - 6, 0)));
     int64_t epoch = field->type == TYPE_TIMESTAMP ? DAYS_FROM_1970_TO_2000 : 0;
     int32_t days;
@@ -167,14 +199,16 @@ static void end_value(struct buf *out, size_t start)
         memcpy(out->data + start - sizeof(size), &size, sizeof(size));
 }
 
-static void put_jsonb(struct buf *out, const struct field *field, const struct ArrowArray *array,
-                      size_t row)
+static bool encode_jsonb(struct buf *out, const struct field *field, const struct ArrowArray *array,
+                         size_t row, struct error *err)
 {
     size_t start = begin_value(out);
 
+    (void)err;
     buf_add_char(out, JSONB_VERSION);
     json_encode(out, field, array, row);
     end_value(out, start);
+    return true;
 }
 
 static bool check_text(struct str text, struct error *err)
@@ -185,8 +219,8 @@ static bool check_text(struct str text, struct error *err)
 }
 
 /* The text of the branch that is set, which for a nested one is its JSON. */
-static bool put_union(struct buf *out, const struct field *field, const struct ArrowArray *array,
-                      size_t row, struct error *err)
+static bool encode_union(struct buf *out, const struct field *field, const struct ArrowArray *array,
+                         size_t row, struct error *err)
 {
     for (size_t i = 0; i < field->child_count; i++) {
         if (array_is_null(array->children[i], row))
@@ -204,54 +238,126 @@ static bool put_union(struct buf *out, const struct field *field, const struct A
     return true;
 }
 
-bool copy_add_value(struct buf *out, const struct field *field, const struct ArrowArray *array,
-                    size_t row, struct error *err)
+static bool encode_bool(struct buf *out, const struct field *field, const struct ArrowArray *array,
+                        size_t row, struct error *err)
 {
-    struct str bytes;
-    uint64_t bits = 0;
+    (void)field, (void)err;
+    copy_add_bool(out, array_bool(array, row));
+    return true;
+}
 
-    if (array_is_null(array, row)) {
-        copy_add_null(out);
-        return true;
-    }
+static bool encode_integer(struct buf *out, const struct field *field,
+                           const struct ArrowArray *array, size_t row, struct error *err)
+{
+    (void)err;
+    put_integer(out, array_int(field, array, row), types[field->type].width);
+    return true;
+}
+
+static bool encode_uint64(struct buf *out, const struct field *field,
+                          const struct ArrowArray *array, size_t row, struct error *err)
+{
+    (void)field, (void)err;
+    put_decimal128(out, ARRAY_AT(array, uint64_t, row), 0);
+    return true;
+}
+
+static bool encode_float32(struct buf *out, const struct field *field,
+                           const struct ArrowArray *array, size_t row, struct error *err)
+{
+    uint32_t bits;
+
+    (void)field, (void)err;
+    memcpy(&bits, array_fixed(array, sizeof(bits), row), sizeof(bits));
+    put_integer(out, bits, sizeof(bits));
+    return true;
+}
+
+static bool encode_64_bits(struct buf *out, const struct field *field,
+                           const struct ArrowArray *array, size_t row, struct error *err)
+{
+    uint64_t bits;
+
+    (void)field, (void)err;
+    memcpy(&bits, array_fixed(array, sizeof(bits), row), sizeof(bits));
+    put_integer(out, bits, sizeof(bits));
+    return true;
+}
+
+static bool encode_decimal128(struct buf *out, const struct field *field,
+                              const struct ArrowArray *array, size_t row, struct error *err)
+{
+    __int128_t value;
+
+    (void)err;
+    memcpy(&value, array_fixed(array, sizeof(value), row), sizeof(value));
+    put_decimal128(out, value, field->scale);
+    return true;
+}
+
+static bool encode_decimal256(struct buf *out, const struct field *field,
+                              const struct ArrowArray *array, size_t row, struct error *err)
+{
+    struct str bytes = array_bytes(field, array, row);
+    struct decimal_text text = decimal_format(decimal_load(bytes.data, bytes.size), field->scale);
+
+    (void)err;
+    put_numeric(out, str_from(text.text), field->scale);
+    return true;
+}
+
+static bool encode_wide_decimal(struct buf *out, const struct field *field,
+                                const struct ArrowArray *array, size_t row, struct error *err)
+{
+    put_numeric(out, array_str(array, row), field->scale);
+    return check_text(array_str(array, row), err);
+}
+
+static bool encode_text(struct buf *out, const struct field *field, const struct ArrowArray *array,
+                        size_t row, struct error *err)
+{
+    struct str text = array_str(array, row);
+
+    (void)field;
+    put_bytes(out, text);
+    return check_text(text, err);
+}
+
+static bool encode_binary(struct buf *out, const struct field *field,
+                          const struct ArrowArray *array, size_t row, struct error *err)
+{
+    (void)err;
+    put_bytes(out, array_bytes(field, array, row));
+    return true;
+}
+
+copy_encoder *copy_find_encoder(const struct field *field)
+{
     switch (field->type) {
     case TYPE_BOOL:
-        copy_add_bool(out, array_bool(array, row));
-        return true;
-    case TYPE_INT8 ... TYPE_UINT32:
-        put_integer(out, array_int(field, array, row), types[field->type].width);
-        return true;
+        return encode_bool;
+    case TYPE_INT8 ... TYPE_INT32:
+    case TYPE_UINT8 ... TYPE_UINT32:
+        return encode_integer;
     case TYPE_UINT64:
-        put_decimal(out, (struct decimal){{ARRAY_AT(array, uint64_t, row)}}, 0);
-        return true;
+        return encode_uint64;
     case TYPE_FLOAT32:
+        return encode_float32;
+    case TYPE_INT64:
     case TYPE_FLOAT64:
-        bytes = array_bytes(field, array, row);
-        memcpy(&bits, bytes.data, bytes.size);
-        put_integer(out, bits, bytes.size);
-        return true;
+        return encode_64_bits;
     case TYPE_DECIMAL128:
+        return encode_decimal128;
     case TYPE_DECIMAL256:
-        bytes = array_bytes(field, array, row);
-        put_decimal(out, decimal_load(bytes.data, bytes.size), field->scale);
-        return true;
+        return encode_decimal256;
     case TYPE_UTF8:
-        bytes = array_str(array, row);
-        if (field_is_wide_decimal(field))
-            put_numeric(out, bytes, field->scale);
-        else
-            put_bytes(out, bytes);
-        return check_text(bytes, err);
+        return field_is_wide_decimal(field) ? encode_wide_decimal : encode_text;
     case TYPE_BINARY:
     case TYPE_FIXED_BINARY:
-        put_bytes(out, array_bytes(field, array, row));
-        return true;
+        return encode_binary;
     case TYPE_DATE32 ... TYPE_TIMESTAMP:
-        return put_temporal(out, field, array_int(field, array, row), err);
+        return encode_temporal;
     default:
-        if (field->is_union)
-            return put_union(out, field, array, row, err);
-        put_jsonb(out, field, array, row);
-        return true;
+        return field->is_union ? encode_union : encode_jsonb;
     }
 }

@@ -2,23 +2,25 @@
 
 #include "common/alloc.h"
 #include "worker/formats/json_encode.h"
-#include "worker/sinks/postgres/copy.h"
 #include "worker/sinks/postgres/statements.h"
 
-#define MAX_COPY_SIZE (512 * MIB)
+#define PIECE_FULL_SIZE (64 * KIB)
+#define PIECE_MAX_SIZE  (512 * MIB)
 
 void staged_init(struct staged *staged, const struct target *target)
 {
-    *staged = (struct staged){BUF(MAX_COPY_SIZE),
-                              .has_gaps = xcalloc(target->column_count, sizeof(bool))};
-    copy_begin(&staged->data);
-    copy_end(&staged->data);
+    *staged = (struct staged){
+        .target = target,
+        .has_gaps = xcalloc(target->column_count, sizeof(bool)),
+        .piece = BUF(PIECE_MAX_SIZE),
+    };
 }
 
 void staged_destroy(struct staged *staged)
 {
-    buf_free(&staged->data);
+    buf_free(&staged->piece);
     free(staged->has_gaps);
+    free(staged->is_chosen);
 }
 
 /* For a field whose values are bytes, or lists of text. A list has it as its only item. */
@@ -46,6 +48,35 @@ static bool has_gap(const struct target_column *column, const struct batch *batc
     return false;
 }
 
+void stage_batch(struct staged *staged, const struct key *key, const struct batch *batch,
+                 bool last_wins)
+{
+    const struct target *target = staged->target;
+    bool *is_last = key->count > 0 ? key_find_last_rows(key, batch) : NULL;
+    bool has_gaps = false, has_changes = false;
+
+    for (size_t i = 0; is_last && i < target->column_count; i++) {
+        staged->has_gaps[i] = has_gap(&target->columns[i], batch);
+        has_gaps |= staged->has_gaps[i];
+    }
+    staged->batch = batch;
+    staged->rows = batch_rows(batch);
+    staged->is_chosen = xcalloc(batch_rows(batch), sizeof(bool));
+    for (size_t row = 0; row < batch_rows(batch); row++) {
+        bool is_delete = batch->ops[row] == OP_DELETE;
+
+        has_changes |= is_last && batch->ops[row] != OP_INSERT;
+        if (is_last ? last_wins && !has_gaps && !is_last[row] : is_delete)
+            continue;
+        staged->is_chosen[row] = true;
+        staged->has_repeats |= is_last && !is_last[row];
+        staged->deletes += is_delete;
+        staged->upserts += !is_delete;
+    }
+    staged->looks_new = !has_changes && !has_gaps && !staged->has_repeats;
+    free(is_last);
+}
+
 static bool blame_row(const struct target *target, const struct batch *batch, size_t row,
                       struct error *err)
 {
@@ -62,53 +93,57 @@ static bool blame_row(const struct target *target, const struct batch *batch, si
 }
 
 /* Of a delete only the key is sent, so its other values cannot fail it. */
-static bool stage_row(struct staged *staged, const struct target *target, const struct batch *batch,
-                      size_t row, struct error *err)
+static bool encode_row(struct staged *staged, size_t row, struct error *err)
 {
-    bool is_delete = batch->ops[row] == OP_DELETE;
+    const struct target *target = staged->target;
+    bool is_delete = staged->batch->ops[row] == OP_DELETE;
 
-    copy_begin_row(&staged->data, STAGING_OWN_COLUMNS + target->column_count);
-    copy_add_bool(&staged->data, is_delete);
-    copy_add_int32(&staged->data, (int32_t)row);
-    copy_add_int32(&staged->data, 0);
+    if (staged->destination == FOR_STAGING) {
+        copy_begin_row(&staged->piece, STAGING_OWN_COLUMNS + target->column_count);
+        copy_add_bool(&staged->piece, is_delete);
+        copy_add_int32(&staged->piece, (int32_t)row);
+        copy_add_int32(&staged->piece, 0);
+    } else {
+        copy_begin_row(&staged->piece, target->column_count);
+    }
     for (size_t i = 0; i < target->column_count; i++) {
         const struct target_column *column = &target->columns[i];
-        const struct ArrowArray *array = batch_column(batch, column->index);
+        const struct ArrowArray *array = batch_column(staged->batch, column->index);
+        bool is_null = array_is_null(array, row);
 
-        if (column->is_key && array_is_null(array, row))
+        if (is_null && column->is_key)
             return fail_row(err, "the primary key column %s is null", column->name);
-        if (is_delete && !column->is_key)
-            copy_add_null(&staged->data);
-        else if (!copy_add_value(&staged->data, column->field, array, row, err))
+        if (is_null || (is_delete && !column->is_key))
+            copy_add_null(&staged->piece);
+        else if (!column->encode(&staged->piece, column->field, array, row, err))
             return with_context(err, "column %s", column->name);
     }
-    staged->deletes += is_delete;
-    staged->upserts += !is_delete;
     return true;
 }
 
-bool stage_batch(struct staged *staged, const struct target *target, const struct key *key,
-                 const struct batch *batch, bool last_wins, struct error *err)
+static bool next_piece(void *context, struct str *piece, bool *is_last, struct error *err)
 {
-    bool *is_last = key->count > 0 ? key_find_last_rows(key, batch) : NULL;
-    bool ok = true;
+    struct staged *staged = context;
+    size_t row = staged->next_row;
 
-    for (size_t i = 0; is_last && i < target->column_count; i++) {
-        staged->has_gaps[i] = has_gap(&target->columns[i], batch);
-        last_wins &= !staged->has_gaps[i];
-    }
+    buf_clear(&staged->piece);
+    if (row == 0)
+        copy_begin(&staged->piece);
+    for (; row < staged->rows && staged->piece.size < PIECE_FULL_SIZE; row++)
+        if (staged->is_chosen[row] && !encode_row(staged, row, err))
+            return blame_row(staged->target, staged->batch, row, err);
+    staged->next_row = row;
+    *is_last = row == staged->rows;
+    if (*is_last)
+        copy_end(&staged->piece);
+    *piece = buf_str(&staged->piece);
+    return !staged->piece.overflowed ||
+           fail(err, "a row is larger than %zu MiB", PIECE_MAX_SIZE / MIB);
+}
 
-    buf_clear(&staged->data);
-    buf_reserve(&staged->data, MIN(batch->bytes, BATCH_FULL_BYTES));
-    copy_begin(&staged->data);
-    for (size_t row = 0; ok && row < batch_rows(batch); row++) {
-        if (is_last ? last_wins && !is_last[row] : batch->ops[row] == OP_DELETE)
-            continue;
-        staged->has_repeats |= is_last && !is_last[row];
-        ok = stage_row(staged, target, batch, row, err) || blame_row(target, batch, row, err);
-    }
-    copy_end(&staged->data);
-    free(is_last);
-    return ok && (!staged->data.overflowed ||
-                  fail(err, "a batch is larger than %zu MiB", MAX_COPY_SIZE / MIB));
+struct pg_feed staged_feed(struct staged *staged, enum destination destination)
+{
+    staged->destination = destination;
+    staged->next_row = 0;
+    return (struct pg_feed){next_piece, staged};
 }

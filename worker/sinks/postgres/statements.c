@@ -11,12 +11,7 @@ void statements_init(struct statements *statements, struct arena *arena,
     for (size_t i = 0; i < target->column_count; i++)
         buf_printf(&columns, ", c%zu %s", target->columns[i].index, target->columns[i].staged_type);
 
-    /*
-     * Behind a pooler each transaction may meet another session, which may have another sink's
-     * staging table or none. So every transaction asks for its own, named after its columns.
-     */
-    const char *staging = arena_printf(arena, "runnel_%016" PRIx64, text_hash(buf_str(&columns)));
-    const char *begin_and_copy = arena_printf(
+    const char *begin = arena_printf(
         arena,
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = %" PRId64 ";"
         "SET LOCAL idle_in_transaction_session_timeout = %" PRId64 ";"
@@ -24,12 +19,21 @@ void statements_init(struct statements *statements, struct arena *arena,
         "SET LOCAL client_min_messages = warning; SET LOCAL jit = off;"
         /* A commit is our ack, so it must outlast a crash of the server. */
         "SELECT set_config('synchronous_commit', 'local', true)"
-        " WHERE current_setting('synchronous_commit') = 'off';"
-        "CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS;"
-        "COPY pg_temp.%s FROM STDIN (FORMAT binary);",
-        timeout_ms, timeout_ms, staging, buf_text(&columns), staging);
+        " WHERE current_setting('synchronous_commit') = 'off';",
+        timeout_ms, timeout_ms);
 
-    *statements = (struct statements){target, on_conflict, staging, begin_and_copy};
+    /*
+     * Behind a pooler each transaction may meet another session, which may have another sink's
+     * staging table or none. So every transaction asks for its own, named after its columns.
+     */
+    const char *staging = arena_printf(arena, "runnel_%016" PRIx64, text_hash(buf_str(&columns)));
+    const char *begin_and_copy =
+        arena_printf(arena,
+                     "%s CREATE TEMP TABLE IF NOT EXISTS %s (%s) ON COMMIT DELETE ROWS;"
+                     "COPY pg_temp.%s FROM STDIN (FORMAT binary);",
+                     begin, staging, buf_text(&columns), staging);
+
+    *statements = (struct statements){target, on_conflict, staging, begin, begin_and_copy};
     buf_free(&columns);
 }
 
@@ -70,6 +74,22 @@ void statements_add_ranking(const struct statements *statements, struct buf *sql
                staging, staging);
 }
 
+static void add_stored_row(struct buf *sql, const struct target *target)
+{
+    buf_printf(sql, " FROM %s AS t", target->table.qualified);
+    for (size_t i = 0; i < target->key_count; i++)
+        buf_printf(sql, " %s t.%s = %s", i ? "AND" : "WHERE", target->key[i]->name,
+                   target->key[i]->value);
+}
+
+/* Not a join, for which the planner might read the whole table. */
+void statements_add_lookup(const struct statements *statements, struct buf *sql)
+{
+    buf_printf(sql, "SELECT 1 FROM pg_temp.%s AS s WHERE (SELECT true", statements->staging);
+    add_stored_row(sql, statements->target);
+    buf_add_text(sql, ") LIMIT 1");
+}
+
 void statements_add_delete(const struct statements *statements, struct buf *sql, int64_t round)
 {
     const struct target *target = statements->target;
@@ -90,14 +110,10 @@ void statements_add_delete(const struct statements *statements, struct buf *sql,
 static void add_value_or_stored(struct buf *sql, const struct statements *statements,
                                 const struct target_column *column)
 {
-    const struct target *target = statements->target;
-
-    buf_printf(sql, "CASE WHEN s.c%zu = '%s' THEN (SELECT t.%s FROM %s AS t", column->index,
+    buf_printf(sql, "CASE WHEN s.c%zu = '%s' THEN (SELECT t.%s", column->index,
                column->field->type == TYPE_LIST ? "[\"" UNAVAILABLE_VALUE "\"]" : UNAVAILABLE_VALUE,
-               column->name, target->table.qualified);
-    for (size_t i = 0; i < target->key_count; i++)
-        buf_printf(sql, " %s t.%s = %s", i ? "AND" : "WHERE", target->key[i]->name,
-                   target->key[i]->value);
+               column->name);
+    add_stored_row(sql, statements->target);
     buf_printf(sql, "%s) ELSE %s END",
                statements->on_conflict == ON_CONFLICT_UPDATE ? " FOR NO KEY UPDATE" : "",
                column->value);

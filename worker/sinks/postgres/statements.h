@@ -23,6 +23,8 @@ struct statements {
     enum on_conflict on_conflict;
     const char *staging;
 
+    const char *begin; /* opens a transaction, with the settings that every write needs */
+
     /* Opens the transaction and the COPY. A row is is_delete, position, 0, and then its columns. */
     const char *begin_and_copy;
 };
@@ -42,6 +44,9 @@ enum rounds {
 /* Gives each staged row its round, and selects the last one. */
 void statements_add_ranking(const struct statements *statements, struct buf *sql,
                             enum rounds rounds);
+
+/* Selects 1 if the table has the key of any staged row. */
+void statements_add_lookup(const struct statements *statements, struct buf *sql);
 
 void statements_add_delete(const struct statements *statements, struct buf *sql, int64_t round);
 

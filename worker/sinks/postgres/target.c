@@ -1,7 +1,6 @@
 #include "worker/sinks/postgres/target.h"
 
 #include "common/log.h"
-#include "worker/sinks/postgres/copy.h"
 
 #define MAX_COLUMNS 1597 /* Postgres allows 1600, and staging needs three of its own */
 
@@ -24,9 +23,12 @@ bool target_plan(struct target *target, struct arena *arena, const struct field 
             return false;
         struct target_column *column = &target->columns[target->column_count++];
 
-        *column =
-            (struct target_column){field, i, pg_name(arena, field->name), key_has_column(key, i),
-                                   .staged_type = copy_type(arena, field)};
+        *column = (struct target_column){field,
+                                         i,
+                                         pg_name(arena, field->name),
+                                         key_has_column(key, i),
+                                         .staged_type = copy_type(arena, field),
+                                         .encode = copy_find_encoder(field)};
         for (size_t k = 0; k < key->count; k++)
             if (key->columns[k] == i)
                 target->key[k] = column;

@@ -3,6 +3,7 @@
 
 #include "common/pg.h"
 #include "worker/arrow/key.h"
+#include "worker/sinks/postgres/copy.h"
 
 struct target_column {
     const struct field *field;
@@ -10,7 +11,8 @@ struct target_column {
     const char *name; /* quoted */
     bool is_key;
     const char *staged_type; /* what the stream sends, and what a new column is given */
-    const char *guard;       /* the operator of `update_where`, or NULL */
+    copy_encoder *encode;
+    const char *guard; /* the operator of `update_where`, or NULL */
 
     /* From target_inspect(). */
     bool is_missing;

@@ -1,7 +1,6 @@
 #include "worker/sinks/postgres/writer.h"
 
 #include "common/clock.h"
-#include "worker/sinks/postgres/stage.h"
 
 #define FOREIGN_KEY_VIOLATION "23503"
 #define UNIQUE_VIOLATION      "23505"
@@ -36,6 +35,7 @@ bool writer_plan(struct node *node, struct error *err)
         return false;
     statements_init(&writer->statements, &node->arena, &writer->target, writer->on_conflict,
                     writer->statement_timeout_secs * 1000);
+    direct_init(&writer->direct, &node->arena, &writer->statements);
     return true;
 }
 
@@ -79,7 +79,7 @@ static bool apply_in_rounds(struct writer *writer, const struct staged *staged, 
 }
 
 /* Leaves the transaction open. */
-static bool apply(struct writer *writer, const struct staged *staged, enum rounds rounds,
+static bool apply(struct writer *writer, struct staged *staged, enum rounds rounds,
                   struct error *err)
 {
     struct buf sql = BUF(SQL_MAX_SIZE);
@@ -88,7 +88,7 @@ static bool apply(struct writer *writer, const struct staged *staged, enum round
     if (rounds == ROUNDS_NONE)
         add_round(writer, staged, ALL_ROUNDS, &sql);
 
-    bool ok = pg_copy(&writer->pg, buf_text(&sql), buf_str(&staged->data), err) &&
+    bool ok = pg_copy(&writer->pg, buf_text(&sql), staged_feed(staged, FOR_STAGING), NULL, err) &&
               (rounds == ROUNDS_NONE || apply_in_rounds(writer, staged, rounds, &sql, err));
     buf_free(&sql);
     return ok;
@@ -162,6 +162,18 @@ static bool last_row_wins(const struct writer *writer)
     return writer->deduplicate && writer->on_conflict == ON_CONFLICT_UPDATE;
 }
 
+/* The cheapest way that is open to these rows. It leaves the transaction open. */
+static bool write_rows(struct writer *writer, struct staged *staged, bool row_by_row,
+                       struct error *err)
+{
+    bool is_written = false;
+
+    if (!row_by_row && !direct_write(&writer->direct, &writer->pg, staged, &is_written, err))
+        return false;
+    return is_written ||
+           apply(writer, staged, row_by_row ? ROUNDS_EACH : rounds_for(writer, staged), err);
+}
+
 /*
  * COMMIT is a round trip of its own. Sent with the rest, it would let a transaction that we have
  * given up on, or that has outlasted the lease, land on top of later rows.
@@ -173,11 +185,10 @@ static bool write_batch(struct node *node, const struct batch *batch, bool row_b
     struct staged staged;
 
     staged_init(&staged, &writer->target);
+    stage_batch(&staged, &node->key, batch, !row_by_row && last_row_wins(writer));
 
-    bool ok = stage_batch(&staged, &writer->target, &node->key, batch,
-                          !row_by_row && last_row_wins(writer), err) &&
-              apply(writer, &staged, row_by_row ? ROUNDS_EACH : rounds_for(writer, &staged), err) &&
-              node_check_lease(node, err) && pg_exec(&writer->pg, "COMMIT", err);
+    bool ok = write_rows(writer, &staged, row_by_row, err) && node_check_lease(node, err) &&
+              pg_exec(&writer->pg, "COMMIT", err);
     if (ok && node->key.count == 0)
         node_count_dropped(node, batch_rows(batch) - staged.upserts,
                            "deletes, since it has no primary key");

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "worker/engine/node.h"
-#include "worker/sinks/postgres/statements.h"
+#include "worker/sinks/postgres/direct.h"
 
 struct writer {
     const char *schema, *table_name;
@@ -19,6 +19,7 @@ struct writer {
     struct pg pg;
     struct target target;
     struct statements statements;
+    struct direct direct;
 };
 
 extern const struct option_def writer_settings[];
