@@ -30,7 +30,8 @@ QJSC ?= qjsc
 SUCRASE ?= /usr/local/lib/node_modules/sucrase
 
 common_packages := yaml-0.1 libcurl libpq sqlite3 libwebsockets ncursesw
-worker_packages := $(common_packages) rdkafka duckdb libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp quickjs
+# DuckDB is first because loading it looks up many of its own symbols, in each library in turn.
+worker_packages := duckdb $(common_packages) rdkafka libcrypto zlib libzstd liblz4 icu-uc snappy libxxhash gmp quickjs
 operator_packages := $(common_packages) libcjson
 test_packages := $(worker_packages) $(operator_packages) check
 
