@@ -163,9 +163,11 @@ TEST(get_gives_each_column_its_type)
     }
     struct process *worker = start(POSTGRES ", schema: public, column: k",
                                    test_printf("SELECT id%s FROM rows", buf_text(query)), "");
-    assert_text(feed_and_read(worker, "{'id':1,'word':'1'}\n{'id':2,'word':'x'}\n{'id':3}", 3),
-                test_printf("{'id':1%s}\n{'id':2%s}\n{'id':3%s}\n", buf_text(found),
-                            buf_text(missing), buf_text(missing)));
+    assert_text(
+        feed_and_read(worker,
+                      "{'id':1,'word':'1'}\n{'id':2,'word':'x'}\n{'id':3}\n{'id':4,'word':'1'}", 4),
+        test_printf("{'id':1%s}\n{'id':2%s}\n{'id':3%s}\n{'id':4%s}\n", buf_text(found),
+                    buf_text(missing), buf_text(missing), buf_text(found)));
     assert_stop(worker, SIGTERM, EXIT_DONE);
 }
 

@@ -12,7 +12,7 @@ TEST(it_agrees_with_a_model_as_it_grows_wraps_and_expires)
     int64_t *added = ARENA_NEW(test_arena(), int64_t, KEYS), first = 1, wrong = 0;
 
     for (int key = 0; key < KEYS; key++)
-        digests[key] = keyset_digest(set, str_from(test_printf("%d", key)));
+        digests[key] = keyset_digest(str_from(test_printf("%d", key)));
     for (int64_t now = 1; now <= 50000; now++) {
         int64_t key = test_random_between(0, KEYS - 1);
         bool has = added[key] >= first;

@@ -1,35 +1,24 @@
 #include "worker/tables/answers.h"
 
-#include <search.h>
+#include <xxhash.h>
 
 #include "common/alloc.h"
 #include "common/clock.h"
+#include "common/random.h"
 
 #define MAX_BYTES (16 * MIB)
 
-/* About what the tree and the allocators add to each. */
+/* About what the slots and the arena add to each. */
 #define OVERHEAD_BYTES 64
 
-static int compare(const void *left, const void *right)
-{
-    struct str a = ((const struct answer *)left)->key, b = ((const struct answer *)right)->key;
-
-    if (a.size != b.size)
-        return a.size < b.size ? -1 : 1;
-    return a.size ? memcmp(a.data, b.data, a.size) : 0;
-}
-
-static void leave_to_arena(void *answer)
-{
-    (void)answer;
-}
+#define MIN_SLOTS 64
 
 void answers_clear(struct answers *answers)
 {
-    tdestroy(answers->tree, leave_to_arena);
+    free(answers->slots);
     arena_free(&answers->arena);
-    answers->tree = NULL;
-    answers->bytes = 0;
+    answers->slots = NULL;
+    answers->slot_count = answers->count = answers->bytes = 0;
 }
 
 /* All expire together, counting from before the first was asked for. */
@@ -45,11 +34,34 @@ static void begin_batch(struct answers *answers, int64_t batch)
     answers->expires_at = clock_now() + table->remote.cache_refresh_debounce_ms;
 }
 
-static struct answer *recall(const struct answers *answers, struct str key)
+/* The slot that has the key, or else the empty one where it belongs. */
+static struct answer **slot_of(const struct answers *answers, struct str key)
 {
-    struct answer **slot = tfind(&(struct answer){.key = key}, &answers->tree, compare);
+    for (size_t at = XXH3_64bits_withSeed(key.data, key.size, answers->seed);; at++) {
+        struct answer **slot = &answers->slots[at & (answers->slot_count - 1)];
 
-    return slot ? *slot : NULL;
+        if (!*slot || str_equal((*slot)->key, key))
+            return slot;
+    }
+}
+
+static void make_room(struct answers *answers, size_t extra)
+{
+    struct answer **old = answers->slots;
+    size_t old_count = answers->slot_count, count = MAX(old_count, MIN_SLOTS);
+
+    while (count < 2 * (answers->count + extra))
+        count *= 2;
+    if (count == old_count)
+        return;
+    if (answers->seed == 0)
+        answers->seed = random_u64();
+    answers->slots = xcalloc(count, sizeof(struct answer *));
+    answers->slot_count = count;
+    for (size_t i = 0; i < old_count; i++)
+        if (old[i])
+            *slot_of(answers, old[i]->key) = old[i];
+    free(old);
 }
 
 static struct answer *add(struct answers *answers, struct str key)
@@ -60,22 +72,29 @@ static struct answer *add(struct answers *answers, struct str key)
         (struct str){arena_strndup(&answers->arena, key.size ? key.data : "", key.size), key.size};
     answer->fills = -1;
     answers->bytes += sizeof(*answer) + key.size + OVERHEAD_BYTES;
-    xcheck(tsearch(answer, &answers->tree, compare));
+    answers->count++;
     return answer;
 }
 
 static void note_row(struct answers *answers, const PGresult *result, int row)
 {
-    struct answer *answer = recall(answers, str_from(PQgetvalue(result, row, 0)));
+    struct answer *answer = *slot_of(answers, str_from(PQgetvalue(result, row, 0)));
 
     if (!answer)
         return;
-    answer->values = ARENA_NEW(&answers->arena, const char *, answers->column_count + 1);
+    answer->cells = ARENA_NEW(&answers->arena, struct cell, answers->column_count + 1);
     for (int i = 0; i < (int)answers->column_count; i++) {
         if (!PQgetisnull(result, row, i + 1))
-            answer->values[i] = arena_strdup(&answers->arena, PQgetvalue(result, row, i + 1));
-        answers->bytes += PQgetlength(result, row, i + 1) + OVERHEAD_BYTES / 2;
+            answer->cells[i].json = arena_strdup(&answers->arena, PQgetvalue(result, row, i + 1));
+        answers->bytes +=
+            PQgetlength(result, row, i + 1) + sizeof(struct cell) + OVERHEAD_BYTES / 4;
     }
+}
+
+void answers_remember(struct answers *answers, struct cell *cell, struct str value)
+{
+    cell->value = (struct str){arena_strndup(&answers->arena, value.data, value.size), value.size};
+    answers->bytes += value.size + OVERHEAD_BYTES / 4;
 }
 
 static bool ask(struct answers *answers, struct remote_keys *keys, struct error *err)
@@ -102,17 +121,19 @@ bool answers_find(struct answers *answers, int64_t batch, const struct ArrowArra
         begin_batch(answers, batch);
     if (answers->bytes > MAX_BYTES)
         answers_clear(answers);
+    make_room(answers, keys->length);
     for (size_t i = 0; ok && i < (size_t)keys->length; i++) {
         found[i] = NULL;
         if (array_is_null(keys, i))
             continue;
 
         struct str key = array_str(keys, i);
-        struct answer *answer = recall(answers, key);
-        found[i] = answer = answer ? answer : add(answers, key);
+        struct answer **slot = slot_of(answers, key);
+        struct answer *answer = *slot ? *slot : add(answers, key);
+        found[i] = *slot = answer;
 
         /* A key that was missing may have come with a fill. */
-        if (answer->values || answer->fills == answers->fills)
+        if (answer->cells || answer->fills == answers->fills)
             continue;
         answer->fills = answers->fills;
         if (remote_may_have(remote, key) && remote_keys_add(remote, &wanted, key))

@@ -6,10 +6,15 @@
 
 #include "worker/tables/table.h"
 
+struct cell {
+    const char *json; /* NULL for a NULL */
+    struct str value; /* as an array stores it, once answers_remember() has been told */
+};
+
 struct answer {
     struct str key;
-    int64_t fills;       /* the table's, when it was asked */
-    const char **values; /* NULL if there is no such row; else each column's JSON, or NULL */
+    int64_t fills;      /* the table's, when it was asked */
+    struct cell *cells; /* one for each column; NULL if there is no such row */
 };
 
 /* Fill in the first three, and zero the rest. For one thread at a time. */
@@ -18,7 +23,9 @@ struct answers {
     struct remote_column *columns;
     size_t column_count;
 
-    void *tree;
+    struct answer **slots; /* a hash table with linear probing, at most half full */
+    size_t slot_count, count;
+    uint64_t seed; /* whoever picks the keys must not be able to pick their slots */
     struct arena arena;
     size_t bytes;
     int64_t batch, fills, expires_at;
@@ -31,4 +38,5 @@ struct answers {
 MUST_CHECK bool answers_find(struct answers *answers, int64_t batch, const struct ArrowArray *keys,
                              const struct answer **found, struct error *err);
 
+void answers_remember(struct answers *answers, struct cell *cell, struct str value);
 void answers_clear(struct answers *answers);

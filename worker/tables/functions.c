@@ -42,7 +42,7 @@ static const struct answer **look_up(struct kernel_call *call, const struct Arro
 
 static bool has_in_memory(struct table *table, struct str key)
 {
-    struct digest digest = keyset_digest(table->keys, key);
+    struct digest digest = keyset_digest(key);
 
     pthread_rwlock_rdlock(&table->lock);
     bool has = keyset_has(table->keys, digest);
@@ -66,7 +66,7 @@ static bool check_rows(struct kernel_call *call, struct error *err)
 
         for (size_t i = first; i < end && !has; i++)
             has = !array_is_null(keys, i) &&
-                  (found ? found[i]->values != NULL : has_in_memory(table, array_str(keys, i)));
+                  (found ? found[i]->cells != NULL : has_in_memory(table, array_str(keys, i)));
         if (kernel_is_null(call, 0, row))
             kernel_give_null(call);
         else
@@ -98,6 +98,30 @@ static bool add_json(struct column *column, struct json_reader *json, struct err
     return !json->problem;
 }
 
+/* Keys tend to repeat, so a value that is one run of bytes is parsed only once. */
+static bool add_cell(struct kernel_call *call, struct cell *cell, struct error *err)
+{
+    struct answers *answers = ((const struct use *)call->context)->answers;
+    struct column *column = call->result;
+    size_t start = column->values.size;
+
+    if (cell->value.data) {
+        if (column->layout == LAYOUT_BYTES)
+            column_add_str(column, cell->value);
+        else
+            column_add_fixed(column, cell->value.data, cell->value.size);
+        return true;
+    }
+
+    struct json_reader json = json_reader(str_from(cell->json), &call->scratch);
+    if (!add_json(column, &json, err))
+        return false;
+    if ((column->layout == LAYOUT_BYTES || column->layout == LAYOUT_FIXED) &&
+        !column_overflowed(column) && !column_last_is_null(column))
+        answers_remember(answers, cell, str_after(buf_str(&column->values), start));
+    return true;
+}
+
 static bool get_rows(struct kernel_call *call, struct error *err)
 {
     const struct use *use = call->context;
@@ -106,14 +130,9 @@ static bool get_rows(struct kernel_call *call, struct error *err)
 
     for (size_t row = 0; ok && row < call->rows; row++) {
         const struct answer *answer = found[row];
-        const char *value = answer && answer->values ? answer->values[use->column] : NULL;
+        struct cell *cell = answer && answer->cells ? &answer->cells[use->column] : NULL;
 
-        if (!value) {
-            kernel_give_null(call);
-            continue;
-        }
-        struct json_reader json = json_reader(str_from(value), &call->scratch);
-        ok = add_json(call->result, &json, err) ||
+        ok = (cell && cell->json ? add_cell(call, cell, err) : kernel_give_null(call)) ||
              with_context(err, "the table %s: column \"%s\" of \"%.*s\"",
                           use->answers->table->remote.lock_name,
                           use->answers->columns[use->column].name, STR_EXCERPT(answer->key));

@@ -1,7 +1,11 @@
+/* For SHA256_Init(). What replaces it allocates for each digest, at several times the cost. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include "worker/tables/keyset.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 
 #include "common/alloc.h"
@@ -27,7 +31,6 @@ struct keyset {
     struct node *node;
     int64_t max_keys;
     bool forgets;
-    EVP_MD *sha256;
     uint64_t salt; /* whoever picks the keys must not be able to pick their buckets */
 
     int64_t first, next; /* from 1, so that 0 ends every chain */
@@ -78,7 +81,6 @@ struct keyset *keyset_new(struct node *node, int64_t max_keys, bool forgets)
         .node = node,
         .max_keys = max_keys,
         .forgets = forgets,
-        .sha256 = xcheck(EVP_MD_fetch(NULL, "SHA256", NULL)),
         .salt = random_u64() | 1,
         .first = 1,
         .next = 1,
@@ -92,19 +94,20 @@ void keyset_free(struct keyset *set)
 {
     if (!set)
         return;
-    EVP_MD_free(set->sha256);
     free(set->ring);
     free(set->buckets);
     free(set);
 }
 
-struct digest keyset_digest(const struct keyset *set, struct str key)
+struct digest keyset_digest(struct str key)
 {
-    unsigned char bytes[EVP_MAX_MD_SIZE];
+    unsigned char bytes[SHA256_DIGEST_LENGTH];
     struct digest digest;
+    SHA256_CTX state;
 
-    if (!EVP_Digest(key.data, key.size, bytes, NULL, set->sha256, NULL))
-        abort(); /* out of memory */
+    SHA256_Init(&state);
+    SHA256_Update(&state, key.data, key.size);
+    SHA256_Final(bytes, &state);
     memcpy(&digest, bytes, sizeof(digest));
     return digest;
 }

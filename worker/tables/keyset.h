@@ -26,8 +26,7 @@ struct keyset;
 NEVER_NULL struct keyset *keyset_new(struct node *node, int64_t max_keys, bool forgets);
 void keyset_free(struct keyset *set);
 
-/* Safe on any thread, at any time. */
-struct digest keyset_digest(const struct keyset *set, struct str key);
+struct digest keyset_digest(struct str key);
 
 /* Safe on any thread, except while one of the three below runs. */
 bool keyset_has(const struct keyset *set, struct digest key);

@@ -58,7 +58,7 @@ static bool dedup_open(struct node *node, struct error *err)
         dedup->scratch = BUF(COLUMN_MAX_BYTES);
         for (size_t i = 0; i < node->key.count; i++)
             add_type(&dedup->scratch, &node->schema->children[node->key.columns[i]]);
-        dedup->signature = keyset_digest(dedup->seen, buf_str(&dedup->scratch));
+        dedup->signature = keyset_digest(buf_str(&dedup->scratch));
     }
     return keyset_restore(dedup->seen, err);
 }
@@ -103,7 +103,7 @@ static struct digest digest_key(struct node *node, const struct batch *batch, si
     for (size_t i = 0; i < node->key.count; i++)
         add_value(&dedup->scratch, &node->schema->children[node->key.columns[i]],
                   batch_column(batch, node->key.columns[i]), row);
-    return keyset_digest(dedup->seen, buf_str(&dedup->scratch));
+    return keyset_digest(buf_str(&dedup->scratch));
 }
 
 /* To drop a delete would keep its row in the destination for ever. The key is then new again. */

@@ -172,7 +172,7 @@ static bool fill_memory(struct table *table, const struct ArrowArray *values, st
         if (array_is_null(values, i))
             continue;
 
-        struct digest key = keyset_digest(table->keys, array_str(values, i));
+        struct digest key = keyset_digest(array_str(values, i));
         if (keyset_has(table->keys, key))
             continue;
         if (keyset_is_full(table->keys))
