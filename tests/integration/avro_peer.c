@@ -117,7 +117,8 @@ static void report_selected(struct buf *out, const struct doc *query, struct bat
     struct batch_builder rows;
     struct field columns;
 
-    assert_ok(sql_prepare(statement, &batch->schema, test_arena(), &columns, &err));
+    assert_ok(sql_prepare(statement, (const struct field *[]){batch->schema, batch->schema},
+                          test_arena(), &columns, &err));
     batch_builder_init(&rows, assert_ok(schema_with_op(test_arena(), &columns, &err)), SIZE_MAX);
     assert_ok(sql_run(statement, 0, batch, &rows, report_rows, out, &err));
     batch_builder_destroy(&rows);
@@ -127,7 +128,9 @@ static void report_selected(struct buf *out, const struct doc *query, struct bat
 TEST(random_schemas_and_rows_go_both_ways_and_resolve)
 {
     const char *seed = test_printf("%" PRIu64, test_random());
-    const struct doc *query = doc_string(test_arena(), "SELECT * FROM t");
+
+    /* With only one input, the columns would pass DuckDB by. */
+    const struct doc *query = doc_string(test_arena(), "SELECT * FROM t UNION ALL SELECT * FROM u");
     struct sql_statement *keeps_duckdb_open = assert_ok(sql_parse(query, &err));
     struct str rest = str_from(peer("write", seed, "")), line;
     struct buf *results = test_buf();

@@ -216,8 +216,12 @@ TEST(every_flat_type_passes_through)
         "\"i\":\"0001-01-01\",\"j\":\"23:59:59.999999\",\"k\":\"1969-12-31T23:59:59\","
         "\"l\":\"2024-02-29T00:00:00.001\",\"m\":\"2024-02-29T00:00:00.000000001\",\"n\":true,"
         "\"_gs_op\":\"i\"}\n";
+    const char *copies = "SELECT [a][1] a, [b][1] b, [c][1] c, [d][1] d, [e][1] e, [f][1] f,"
+                         " [g][1] g, [h][1] h, [i][1] i, [j][1] j, [k][1] k, [l][1] l, [m][1] m,"
+                         " [n][1] n FROM t";
 
     assert_text(assert_ok(query_run_on("SELECT * FROM t", schema, line, &err)), line);
+    assert_text(assert_ok(query_run_on(copies, schema, line, &err)), line);
 }
 
 static bool count_rows(void *total, struct batch *batch, struct error *err)

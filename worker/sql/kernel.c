@@ -29,8 +29,8 @@ static bool run_rows(const struct kernel *kernel, struct kernel_call *call, stru
             column_add_null(call->result);
         else if (!kernel->row(call, row, err))
             return false;
-        if (call->scratch.overflowed)
-            return fail_row(err, "a value is larger than %zu MiB", call->scratch.limit / MIB);
+        if (!kernel_check_scratch(call, err))
+            return false;
     }
     return true;
 }

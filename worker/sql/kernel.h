@@ -43,6 +43,13 @@ MUST_CHECK bool kernel_make(struct translator *translator, const struct kernel *
 MUST_CHECK bool kernel_check_size(const struct column *column, struct error *err);
 void kernel_reset(struct column *column);
 
+static inline MUST_CHECK bool kernel_check_scratch(const struct kernel_call *call,
+                                                   struct error *err)
+{
+    return !call->scratch.overflowed ||
+           fail_row(err, "a value is larger than %zu MiB", call->scratch.limit / MIB);
+}
+
 static inline bool kernel_is_null(const struct kernel_call *call, size_t arg, size_t row)
 {
     return array_is_null(&call->args[arg], row);

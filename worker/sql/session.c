@@ -169,7 +169,8 @@ static bool set_up_database(struct session *session, struct error *err)
     duckdb_result result;
     bool ok = duckdb_query(session->connection,
                            "SET GLOBAL TimeZone = 'UTC';"
-                           "SET allowed_configs = ['errors_as_json'];"
+                           "SET allowed_configs = ['errors_as_json', 'enable_profiling',"
+                           " 'custom_profiling_settings'];"
                            "SET lock_configuration = true",
                            &result) == DuckDBSuccess ||
               fail(err, "cannot set DuckDB up: %s", duckdb_result_error(&result));
@@ -179,6 +180,14 @@ static bool set_up_database(struct session *session, struct error *err)
                    register_table(session->connection, OPERANDS_FUNCTION, bind_operands)) ||
                   fail(err, "DuckDB refused our input"));
 }
+
+/*
+ * Each execution copies the profiler's list of metrics, even though it is off. Emptying the list
+ * turns the profiler on, so it is silenced first.
+ */
+#define SESSION_SETTINGS                                                                           \
+    "SET errors_as_json = true; SET enable_profiling = 'no_output';"                               \
+    "SET custom_profiling_settings = '{}'; PRAGMA disable_profiling"
 
 bool session_open(struct session *session, struct error *err)
 {
@@ -191,9 +200,8 @@ bool session_open(struct session *session, struct error *err)
               (!is_first || set_up_database(session, err));
     pthread_mutex_unlock(&shared.lock);
 
-    return ok &&
-           (duckdb_query(session->connection, "SET errors_as_json = true", NULL) == DuckDBSuccess ||
-            fail(err, "DuckDB refused a session's settings"));
+    return ok && (duckdb_query(session->connection, SESSION_SETTINGS, NULL) == DuckDBSuccess ||
+                  fail(err, "DuckDB refused a session's settings"));
 }
 
 void session_on_close(struct session *session, void (*run)(void *context), void *context)

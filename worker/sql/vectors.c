@@ -4,7 +4,11 @@
 #include <stdio.h>
 
 #include "worker/arrow/decimal.h"
+#include "worker/arrow/gather.h"
 #include "worker/formats/scalar.h"
+
+/* The longest string that DuckDB keeps in the vector itself, padded with zeros. */
+#define INLINE_SIZE sizeof(((duckdb_string_t *)0)->value.inlined.inlined)
 
 /* DuckDB keeps a decimal in the narrowest integer that holds its precision. */
 static size_t duckdb_width(const struct field *field)
@@ -19,11 +23,35 @@ static size_t duckdb_width(const struct field *field)
 static inline void set_string(duckdb_string_t *string, struct str text)
 {
     *string = (duckdb_string_t){.value.inlined.length = text.size};
-    if (text.size <= sizeof(string->value.inlined.inlined)) {
+    if (text.size <= INLINE_SIZE) {
         copy_small(string->value.inlined.inlined, text.data, text.size);
     } else {
         memcpy(string->value.pointer.prefix, text.data, sizeof(string->value.pointer.prefix));
         string->value.pointer.ptr = (char *)text.data;
+    }
+}
+
+/* Unless the array ends too soon, a short string is copied with what follows it, and masked. */
+static void fill_strings(duckdb_string_t *strings, const struct ArrowArray *array, size_t first,
+                         size_t count)
+{
+    typedef uint32_t words __attribute__((vector_size(sizeof(*strings)), aligned(1), may_alias));
+    static const uint8_t masks[2 * sizeof(words)] = {[0 ... sizeof(words) - 1] = 0xff};
+    const int32_t *offsets = &ARRAY_AT(array, int32_t, first);
+    const char *bytes = array->buffers[2];
+    size_t total = array_offset(array, array->length);
+
+    for (size_t i = 0; i < count; i++) {
+        size_t start = offsets[i], size = offsets[i + 1] - start;
+
+        if (size > INLINE_SIZE || start + sizeof(words) > total) {
+            set_string(&strings[i], (struct str){bytes + start, size});
+            continue;
+        }
+        words text = *(const words *)(bytes + start) & *(const words *)&masks[sizeof(words) - size];
+
+        strings[i].value.inlined.length = size;
+        memcpy(strings[i].value.inlined.inlined, &text, INLINE_SIZE);
     }
 }
 
@@ -105,8 +133,7 @@ void vector_fill(duckdb_vector vector, const struct field *field, const struct A
             fill_fixed(data, field, array, first, count);
         break;
     case LAYOUT_BYTES:
-        for (size_t i = 0; i < count; i++)
-            set_string((duckdb_string_t *)data + i, array_str(array, first + i));
+        fill_strings(data, array, first, count);
         break;
     case LAYOUT_LIST:
         fill_list(vector, field, array, first, count);
@@ -130,9 +157,42 @@ void vector_fill(duckdb_vector vector, const struct field *field, const struct A
             validity[i / 64] &= ~(1ULL << i % 64);
 }
 
+static bool is_inlined(const duckdb_string_t *string)
+{
+    return string->value.inlined.length <= INLINE_SIZE;
+}
+
+/*
+ * The long strings lie in order in one buffer, so DuckDB is given that as a single string, and they
+ * are pointed into its copy. It refuses text that is not UTF-8, by making the row NULL.
+ */
+static bool keep_together(duckdb_vector vector, duckdb_string_t *strings, size_t first, size_t last)
+{
+    const duckdb_string_t head = strings[first];
+    const char *from = head.value.pointer.ptr;
+    const uint64_t *validity = duckdb_vector_get_validity(vector);
+    bool was_valid = !validity || bit_get(validity, first);
+    size_t size = strings[last].value.pointer.ptr + strings[last].value.pointer.length - from;
+
+    duckdb_vector_assign_string_element_len(vector, first, from, size);
+
+    char *to = strings[first].value.pointer.ptr;
+    bool is_copied = strings[first].value.pointer.length == size && to != from;
+    strings[first] = head;
+    if (!is_copied) {
+        duckdb_validity_set_row_validity(duckdb_vector_get_validity(vector), first, was_valid);
+        return false;
+    }
+    for (size_t i = first; i <= last; i++)
+        if (!is_inlined(&strings[i]))
+            strings[i].value.pointer.ptr = to + (strings[i].value.pointer.ptr - from);
+    return true;
+}
+
 void vector_keep_strings(duckdb_vector vector, const struct field *field, size_t count)
 {
-    const duckdb_string_t *strings = duckdb_vector_get_data(vector);
+    duckdb_string_t *strings = duckdb_vector_get_data(vector);
+    size_t first = 0;
 
     if (field_layout(field) == LAYOUT_LIST)
         vector_keep_strings(duckdb_list_vector_get_child(vector), field->children,
@@ -141,8 +201,14 @@ void vector_keep_strings(duckdb_vector vector, const struct field *field, size_t
         vector_keep_strings(duckdb_struct_vector_get_child(vector, i), &field->children[i], count);
     if (field_layout(field) != LAYOUT_BYTES && field->type != TYPE_FIXED_BINARY)
         return;
-    for (size_t i = 0; i < count; i++)
-        if (strings[i].value.inlined.length > sizeof(strings[i].value.inlined.inlined))
+    while (count > 0 && is_inlined(&strings[count - 1]))
+        count--;
+    while (first < count && is_inlined(&strings[first]))
+        first++;
+    if (count == 0 || keep_together(vector, strings, first, count - 1))
+        return;
+    for (size_t i = first; i < count; i++)
+        if (!is_inlined(&strings[i]))
             duckdb_vector_assign_string_element_len(vector, i, strings[i].value.pointer.ptr,
                                                     strings[i].value.pointer.length);
 }
@@ -168,6 +234,28 @@ static void add_uuid(struct column *column, duckdb_hugeint value)
                  (uint16_t)(high >> 16), (uint16_t)high, (uint16_t)(low >> 48), low << 16 >> 16);
 
     column_add_str(column, (struct str){text, size});
+}
+
+/* A short string is copied with its padding, which the next one overwrites. */
+static void read_strings(const duckdb_string_t *strings, size_t count, struct column *column)
+{
+    size_t end = column->values.size, total = 0;
+
+    for (size_t i = 0; i < count; i++)
+        total += strings[i].value.inlined.length;
+    buf_reserve(&column->values, total + INLINE_SIZE);
+
+    int32_t *ends = column_add_spans(column, count, total);
+    char *to = column->values.data;
+    for (size_t i = 0, rows = column->values.overflowed || !ends ? 0 : count; i < rows; i++) {
+        size_t size = strings[i].value.inlined.length;
+
+        if (size <= INLINE_SIZE)
+            memcpy(to + end, strings[i].value.inlined.inlined, INLINE_SIZE);
+        else
+            copy_small(to + end, strings[i].value.pointer.ptr, size);
+        ends[i] = (int32_t)(end += size);
+    }
 }
 
 static bool read_decimals(const char *data, size_t count, struct column *column, struct error *err)
@@ -243,8 +331,8 @@ static bool read_lists(duckdb_vector vector, size_t first, size_t count, struct 
 }
 
 /* Reads rows of which none is null. */
-static bool read_values(duckdb_vector vector, size_t first, size_t count, struct column *column,
-                        struct error *err)
+static bool read_values(duckdb_vector vector, bool has_uuids, size_t first, size_t count,
+                        struct column *column, struct error *err)
 {
     const void *data = duckdb_vector_get_data(vector);
 
@@ -258,12 +346,10 @@ static bool read_values(duckdb_vector vector, size_t first, size_t count, struct
     case LAYOUT_FIXED:
         return read_fixed(data, first, count, column, err);
     case LAYOUT_BYTES:
-        if (column->field->type == TYPE_UTF8 && is_uuid(vector))
-            for (size_t i = first; i < first + count; i++)
-                add_uuid(column, ((const duckdb_hugeint *)data)[i]);
-        else
-            for (size_t i = first; i < first + count; i++)
-                column_add_str(column, vector_string((const duckdb_string_t *)data + i));
+        for (size_t i = first; has_uuids && i < first + count; i++)
+            add_uuid(column, ((const duckdb_hugeint *)data)[i]);
+        if (!has_uuids)
+            read_strings((const duckdb_string_t *)data + first, count, column);
         return true;
     case LAYOUT_LIST:
         return read_lists(vector, first, count, column, err);
@@ -283,6 +369,7 @@ bool vector_read(duckdb_vector vector, size_t first, size_t count, struct column
                  struct error *err)
 {
     const uint64_t *validity = duckdb_vector_get_validity(vector);
+    bool has_uuids = column->field->type == TYPE_UTF8 && is_uuid(vector);
     size_t end = first + count;
 
     while (first < end) {
@@ -290,7 +377,8 @@ bool vector_read(duckdb_vector vector, size_t first, size_t count, struct column
 
         while (next_null < end && bit_get(validity, next_null))
             next_null++;
-        if (next_null > first && !read_values(vector, first, next_null - first, column, err))
+        if (next_null > first &&
+            !read_values(vector, has_uuids, first, next_null - first, column, err))
             return false;
         if (next_null < end)
             column_add_null(column);
