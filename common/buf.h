@@ -21,20 +21,52 @@ bool buf_grow(struct buf *buf, size_t extra);
 /* Makes room for `extra` bytes at data + size, and for a terminator after them. */
 static inline bool buf_reserve(struct buf *buf, size_t extra)
 {
-    return extra < buf->capacity - buf->size || buf_grow(buf, extra);
+    return !UNLIKELY(extra >= buf->capacity - buf->size) || buf_grow(buf, extra);
+}
+
+/* Appends `size` bytes for the caller to fill, and returns them. NULL if they pass the limit. */
+static inline void *buf_extend(struct buf *buf, size_t size)
+{
+    if (!buf_reserve(buf, size))
+        return NULL;
+    buf->size += size;
+    return buf->data + buf->size - size;
 }
 
 static inline void buf_add(struct buf *buf, const void *data, size_t size)
 {
     if (size > 0 && buf_reserve(buf, size)) {
-        memcpy(buf->data + buf->size, data, size);
-        buf->size += size;
+        buf->size += size; /* first, or it would be loaded again after the copy */
+        memcpy(buf->data + buf->size - size, data, size);
     }
 }
 
 static inline void buf_add_char(struct buf *buf, char c)
 {
     buf_add(buf, &c, 1);
+}
+
+#define VARINT_MAX_SIZE 10
+
+/* Writes seven bits to a byte, the lowest first, and returns where they end. */
+static inline char *varint_write(char *to, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *to++ = (char)(value | 0x80);
+    *to++ = (char)value;
+    return to;
+}
+
+static ALWAYS_INLINE void buf_add_varint(struct buf *buf, uint64_t value)
+{
+    size_t room = buf->capacity - buf->size;
+
+    if (!UNLIKELY(room <= VARINT_MAX_SIZE) ||
+        buf_reserve(buf, (63 - __builtin_clzll(value | 1)) / 7 + 1)) {
+        char *data = buf->data;
+
+        buf->size = varint_write(data + buf->size, value) - data;
+    }
 }
 
 static inline void buf_add_text(struct buf *buf, const char *text)

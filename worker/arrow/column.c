@@ -29,11 +29,28 @@ static void pad(struct buf *buf, size_t size, int byte)
     }
 }
 
-static void put_bit(struct buf *bits, size_t index, bool value)
+static ALWAYS_INLINE void put_bit(struct buf *bits, size_t index, bool value)
 {
-    pad(bits, index / 8 + 1, 0xff);
-    if (!value && !bits->overflowed)
-        ((uint8_t *)bits->data)[index / 8] &= ~(1U << index % 8);
+    while (index / 8 >= bits->size) {
+        if (!buf_reserve(bits, 1))
+            return;
+        buf_add_char(bits, (char)0xff);
+    }
+    ((uint8_t *)bits->data)[index / 8] &= ~(!value << index % 8);
+}
+
+/* Copies `count` bits, from number `first` of `from` to `index`, up to a byte at a time. */
+static void put_bits(struct buf *bits, size_t index, const uint8_t *from, size_t first,
+                     size_t count)
+{
+    pad(bits, (index + count + 7) / 8, 0xff);
+    for (size_t done = 0, size; done < count && !bits->overflowed; done += size) {
+        size_t at = first + done, to = index + done;
+
+        size = MIN(8 - MAX(at % 8, to % 8), count - done);
+        unsigned zeros = ~(unsigned)from[at / 8] >> at % 8 & ((1U << size) - 1);
+        ((uint8_t *)bits->data)[to / 8] &= ~(zeros << to % 8);
+    }
 }
 
 /* Bits past the end are always 1, so that put_bit() has only to clear. */
@@ -54,7 +71,7 @@ static void start(struct column *column, size_t offsets_size, size_t values_size
     if (column->layout != LAYOUT_LIST && column->layout != LAYOUT_STRUCT)
         buf_reserve(&column->values, MIN(values_size + values_size / 16, MIB));
     if (has_offsets(column)) {
-        buf_reserve(&column->offsets, MIN(offsets_size, MIB));
+        buf_reserve(&column->offsets, MIN(offsets_size + offsets_size / 16, MIB));
         pad(&column->offsets, sizeof(int32_t), 0);
     }
 }
@@ -94,7 +111,7 @@ void column_set_null(struct column *column, size_t row)
 
 void column_add_null(struct column *column)
 {
-    column_set_null(column, column->length);
+    put_bit(&column->validity, column->length, false);
     switch (column->layout) {
     case LAYOUT_BITS:
         column_add_bool(column, false);
@@ -138,21 +155,24 @@ static void add_spans(struct column *column, const struct ArrowArray *array, siz
         base = column->children[0].length;
         column_add_rows(&column->children[0], array->children[0], from, size);
     }
-    for (size_t row = first; row < first + count; row++)
-        column_end_at(column, base + array_offset(array, row + 1) - from);
+
+    const int32_t *ends = &ARRAY_AT(array, int32_t, first + 1);
+    int32_t *to = buf_extend(&column->offsets, count * sizeof(*to));
+    for (size_t i = 0; to && i < count; i++)
+        to[i] = (int32_t)(ends[i] + (base - from));
+    column->length += count;
 }
 
 void column_add_rows(struct column *column, const struct ArrowArray *array, size_t first,
                      size_t count)
 {
-    for (size_t i = 0; array->null_count != 0 && i < count; i++)
-        if (array_is_null(array, first + i))
-            column_set_null(column, column->length + i);
+    if (array->null_count != 0)
+        put_bits(&column->validity, column->length, array->buffers[0], first, count);
 
     switch (column->layout) {
     case LAYOUT_BITS:
-        for (size_t i = 0; i < count; i++)
-            column_add_bool(column, array_bool(array, first + i));
+        put_bits(&column->values, column->length, array->buffers[1], first, count);
+        column->length += count;
         break;
     case LAYOUT_FIXED:
         column_add_many(column, array_fixed(array, column->width, first), count);

@@ -2,7 +2,7 @@
  * An Arrow array under construction. Decoders append straight to its buffers, and finishing hands
  * those buffers over without a copy.
  *
- * A valid value costs nothing in the validity bitmap: the bitmap reaches only as far as the last
+ * A valid value costs nothing in the validity bitmap: the bitmap need reach only as far as the last
  * null, and is padded when the column is finished.
  */
 #pragma once
