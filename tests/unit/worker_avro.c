@@ -1,7 +1,8 @@
 /* The bytes here are written out from the specification; integration tests use another encoder. */
 #include "tests/unit/worker_rows.h"
 #include "worker/formats/avro/encode.h"
-#include "worker/formats/avro/plan.h"
+#include "worker/formats/avro/quick.h"
+#include "worker/formats/avro/wire.h"
 
 #define BYTES(literal) {(literal), sizeof(literal) - 1}
 
@@ -203,6 +204,133 @@ TEST(damaged_messages_fail_as_bad_rows_and_leave_the_batch_whole)
     batch_builder_destroy(&builder);
 }
 
+static void add_random_varint(struct buf *out)
+{
+    avro_put_long(out, (int64_t)test_random() >> test_random() % 64);
+}
+
+static void add_random_byte(struct buf *out)
+{
+    buf_add_char(out, (char)(test_random() % 3));
+}
+
+static void add_random_word(struct buf *out)
+{
+    static const size_t sizes[] = {3, 4, 4, 8, 8};
+
+    buf_add(out, &(uint64_t){test_random()}, test_random_item(sizes));
+}
+
+static void add_random_text(struct buf *out)
+{
+    static const char *const tails[] = {"", "", "\u00e9", "\xff"};
+
+    avro_put_bytes(
+        out, str_from(test_printf("%*s%s%*s", (int)(test_random() % 70), "",
+                                  test_random_item(tails), (int)(test_random() % 2 * 20), "")));
+}
+
+/* At, or next to, a power of ten. */
+static void add_random_decimal(struct buf *out)
+{
+    __int128_t value = test_random() % 2 ? 1 : -1;
+    char bytes[18];
+    size_t size = test_random() % sizeof(bytes);
+
+    for (size_t digits = test_random() % 3 * 19; digits > 0; digits--)
+        value *= 10;
+    value += test_random_between(-1, 1);
+    for (size_t i = size; i-- > 0; value >>= 8)
+        bytes[i] = (char)value;
+    avro_put_bytes(out, (struct str){bytes, size});
+}
+
+static const struct {
+    const char *type;
+    void (*add)(struct buf *out);
+} usual[] = {
+    {"'int'", add_random_varint},
+    {"'long'", add_random_varint},
+    {"'boolean'", add_random_byte},
+    {"'float'", add_random_word},
+    {"'double'", add_random_word},
+    {"'string'", add_random_text},
+    {DECIMAL(19, 2), add_random_decimal},
+    {DECIMAL(38, 0), add_random_decimal},
+    {"{'type':'fixed','name':'F','size':4,'logicalType':'decimal','precision':9}", add_random_word},
+};
+
+static const char *outcome(const struct avro_plan *plan, struct batch_builder *rows,
+                           const char *index, struct str value)
+{
+    struct buf *message = test_buf();
+    struct error problem;
+
+    buf_add(message, index, (uint8_t)*index < 0x80 ? 1 : 2);
+    buf_add(message, value.data, value.size);
+    if (avro_decode(plan->steps, buf_str(message), &rows->root, &problem) &&
+        batch_builder_end_row(rows, OP_INSERT, 0, &problem))
+        return rows_finish(rows);
+    batch_builder_abandon_row(rows);
+    return test_printf("%s", problem.message);
+}
+
+/* A union's index that is spelt in two bytes sends the same value the general way. */
+TEST_EACH(the_quick_and_the_general_decoder_agree, usual)
+{
+    const struct avro_type *type =
+        assert_ok(record(field_v(test_printf("['null',%s]", row->type)), &err));
+    struct batch_builder rows;
+    struct avro_plan plan;
+    struct field columns;
+    size_t quick = 0, declined = 0;
+
+    assert_ok(avro_compile(test_arena(), type, type, &plan, &err));
+    assert_ok(avro_columns(test_arena(), type, &columns, &err));
+    batch_builder_init(&rows, assert_ok(schema_with_op(test_arena(), &columns, &err)), SIZE_MAX);
+    for (int round = 0; round < 400; round++) {
+        struct buf *value = test_buf();
+        uint8_t padded[256] = {2};
+
+        row->add(value);
+        if (round % 4 == 0)
+            value->data[test_random() % value->size] = (char)test_random();
+        value->size -= round % 7 == 0;
+
+        const char *expected = outcome(&plan, &rows, "\x82", buf_str(value));
+        buf_reserve(&rows.root.children->values, sizeof(padded)); /* or text is declined */
+        memcpy(padded + 1, value->data, value->size);
+        *(quick_value(padded, padded + 1 + value->size, plan.steps->children, rows.root.children)
+              ? &quick
+              : &declined) += 1;
+        batch_builder_abandon_row(&rows);
+        assert_text(outcome(&plan, &rows, "\x02", buf_str(value)), expected);
+    }
+    ck_assert(quick > 20 && declined > 20);
+    batch_builder_destroy(&rows);
+}
+
+/* Under ASan this shows that a message too large to be copied is not read past its end. */
+TEST(a_large_message_is_decoded_to_its_last_byte)
+{
+    for (int size = 0; size < 2 * QUICK_OVERREAD; size++) {
+        const char *large = test_printf("%3000d", size), *last = test_printf("%*s", size, "");
+        struct buf *message = test_buf();
+
+        avro_put_bytes(message, str_from(large));
+        avro_put_long(message, size);
+        avro_put_bytes(message, str_from(last));
+
+        struct str data = {
+            memcpy(arena_alloc(test_arena(), message->size), message->data, message->size),
+            message->size};
+        assert_text(assert_ok(decode("{'name':'a','type':'string'},{'name':'n','type':'int'},"
+                                     "{'name':'z','type':'string'}",
+                                     NULL, data, &err)),
+                    test_printf("\"a\":\"%s\",\"n\":%d,\"z\":\"%s\"", large, size, last));
+    }
+}
+
 static const char *describe(const struct field *columns, const char *key_names, struct error *err)
 {
     struct key key = {0};
@@ -238,12 +366,14 @@ TEST(a_map_is_written_only_if_its_keys_are_text)
     assert_fails(describe(&columns, NULL, &err), "column \"m\"", "not int32");
 }
 
-/* The types that reading Avro never gives. */
+/* The types that reading Avro never gives, and decimals, which take as few bytes as they can. */
 static const struct example writings[] = {
     {"int8", "-128", BYTES("\xff\x01"), "'int'"},
     {"uint16", "65535", BYTES("\xfe\xff\x07"), "'int'"},
     {"uint32", "4294967295", BYTES("\xfe\xff\xff\xff\x1f"), "'long'"},
     {"uint64", "1", BYTES("\x02"), "'long'"},
+    {"'decimal(38,0)'", "-128", BYTES("\x02\x80"), "decimal"},
+    {"'decimal(38,0)'", "9223372036854775808", BYTES("\x12\0\x80\0\0\0\0\0\0\0"), "decimal"},
     {"timestamp(s)", "1", BYTES("\xd0\x0f"), "timestamp-millis"},
     {"uint64", "9223372036854775808", {0}, "too large for Avro's long"},
     {"timestamp(s)", "9223372036854775807", {0}, "out of Avro's range"},

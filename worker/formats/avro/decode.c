@@ -4,7 +4,9 @@
 #include "worker/formats/avro/input.h"
 #include "worker/formats/calendar.h"
 
-static ALWAYS_INLINE bool decode_string(struct input *in, struct column *column)
+#define MAX_PADDED_SIZE (2 * KIB)
+
+static bool decode_string(struct input *in, struct column *column)
 {
     struct str text;
 
@@ -118,38 +120,38 @@ static bool decode_converted(struct input *in, const struct avro_step *step, str
     return true;
 }
 
-static bool decode_other(struct input *in, const struct avro_step *step, struct column *column);
+static bool decode_value(struct input *in, const struct avro_step *step, struct column *column);
 
-/* Strings and longs are most of what streams carry, so they get by without a call or a jump table.
- */
-static ALWAYS_INLINE bool decode_value(struct input *in, const struct avro_step *step,
-                                       struct column *column)
+static bool decode_field(struct input *in, const struct avro_step *step, struct column *record)
 {
-    int64_t number;
-
-    if (step->op == STEP_STRING)
-        return decode_string(in, column);
-    if (step->op != STEP_LONG)
-        return decode_other(in, step, column);
-    if (!read_long(in, &number))
-        return false;
-    column_add_fixed(column, &number, sizeof(number));
-    return true;
+    if (step->op == STEP_SKIP)
+        return avro_skip(in, step->writer, 0) ||
+               with_context(in->err, "field \"%s\"", step->text.data);
+    return decode_value(in, step, &record->children[step->column]) ||
+           with_context(in->err, "field \"%s\"", record->field->children[step->column].name);
 }
 
+/* The position is a local, since any store to a column might otherwise have changed it. */
 static bool decode_fields(struct input *in, const struct avro_step *record, struct column *column)
 {
-    for (size_t i = 0; i < record->child_count; i++) {
-        const struct avro_step *step = &record->children[i];
+    const uint8_t *at = in->at, *limit = in->quick_limit;
+    const struct avro_step *step = record->children;
+    struct column *members = column->children;
 
-        if (UNLIKELY(step->op == STEP_SKIP)) {
-            if (!avro_skip(in, step->writer, 0))
-                return with_context(in->err, "field \"%s\"", step->text.data);
-        } else if (!decode_value(in, step, &column->children[step->column])) {
-            return with_context(in->err, "field \"%s\"",
-                                column->field->children[step->column].name);
+    for (size_t left = record->child_count; left > 0; left--, step++) {
+        const uint8_t *next = at < limit && step->op != STEP_SKIP
+                                  ? quick_value(at, limit, step, &members[step->column])
+                                  : NULL;
+
+        if (UNLIKELY(!next)) {
+            in->at = at;
+            if (!decode_field(in, step, column))
+                return false;
+            next = in->at;
         }
+        at = next;
     }
+    in->at = at;
     return true;
 }
 
@@ -186,7 +188,7 @@ static bool decode_default(struct input *in, const struct avro_step *step, struc
     return decode_value(&inner, step->children, column);
 }
 
-static bool decode_other(struct input *in, const struct avro_step *step, struct column *column)
+static bool decode_value(struct input *in, const struct avro_step *step, struct column *column)
 {
     struct str bytes;
     int64_t number;
@@ -207,6 +209,11 @@ static bool decode_other(struct input *in, const struct avro_step *step, struct 
             return false;
         column_add_fixed(column, &number, sizeof(int32_t));
         return number == (int32_t)number || fail_row(in->err, "an int has more than 32 bits");
+    case STEP_LONG:
+        if (!read_long(in, &number))
+            return false;
+        column_add_fixed(column, &number, sizeof(number));
+        return true;
     case STEP_TIME:
     case STEP_LONG_AS_FLOAT:
         return decode_converted(in, step, column);
@@ -226,6 +233,8 @@ static bool decode_other(struct input *in, const struct avro_step *step, struct 
             return false;
         column_add_str(column, bytes);
         return true;
+    case STEP_STRING:
+        return decode_string(in, column);
     case STEP_UUID:
         return decode_uuid(in, column);
     case STEP_DECIMAL:
@@ -291,7 +300,13 @@ bool avro_decode(const struct avro_step *plan, struct str data, struct column *r
                  struct error *err)
 {
     struct input in = input_of(data, err);
+    uint8_t padded[MAX_PADDED_SIZE + QUICK_OVERREAD];
 
+    /* Copying a small message costs less than decoding its last fields the general way. */
+    if (data.size <= MAX_PADDED_SIZE) {
+        in.at = memcpy(padded, data.data, data.size);
+        in.end = in.quick_limit = memset(padded + data.size, 0, QUICK_OVERREAD);
+    }
     return enter_message(&in, &plan) && decode_fields(&in, plan, row) && check_end(&in);
 }
 

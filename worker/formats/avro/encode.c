@@ -14,16 +14,21 @@ struct output {
     struct error *err;
 };
 
-static bool put_value(struct output *out, const struct field *field, const struct ArrowArray *array,
-                      size_t row);
+static bool put_nested(struct output *out, const struct field *field,
+                       const struct ArrowArray *array, size_t row);
 
-static void put_decimal(struct buf *buf, struct str little)
+/* In as few bytes as hold its sign. */
+static void put_decimal(struct buf *buf, const uint64_t *limbs, size_t count)
 {
-    char big[sizeof(struct decimal)];
+    uint64_t big[sizeof(struct decimal) / sizeof(uint64_t)];
 
-    for (size_t i = 0; i < little.size; i++)
-        big[i] = little.data[little.size - 1 - i];
-    avro_put_bytes(buf, big_endian_trim((struct str){big, little.size}));
+    while (count > 1 && (int64_t)limbs[count - 1] == (int64_t)limbs[count - 2] >> 63)
+        count--;
+    for (size_t i = 0; i < count; i++)
+        big[i] = htobe64(limbs[count - 1 - i]);
+
+    size_t spare = __builtin_clrsbll((int64_t)limbs[count - 1]) / 8;
+    avro_put_bytes(buf, (struct str){(char *)big + spare, count * sizeof(*big) - spare});
 }
 
 /* Not inlined, so that its room is not in every frame of a deep value. */
@@ -34,8 +39,8 @@ __attribute__((noinline)) static void put_wide_decimal(struct buf *buf, struct s
     avro_put_bytes(buf, wide_to_big_endian(text, &room));
 }
 
-static bool put_integer(struct output *out, const struct field *field,
-                        const struct ArrowArray *array, size_t row)
+static ALWAYS_INLINE bool put_integer(struct output *out, const struct field *field,
+                                      const struct ArrowArray *array, size_t row)
 {
     int64_t value = array_int(field, array, row);
 
@@ -49,12 +54,76 @@ static bool put_integer(struct output *out, const struct field *field,
     return true;
 }
 
+static ALWAYS_INLINE bool put_present(struct output *out, const struct field *field,
+                                      const struct ArrowArray *array, size_t row)
+{
+    switch (field->type) {
+    case TYPE_BOOL:
+        buf_add_char(out->buf, (char)array_bool(array, row));
+        return true;
+    case TYPE_INT32:
+        avro_put_long(out->buf, ARRAY_AT(array, int32_t, row));
+        return true;
+    case TYPE_INT64:
+        avro_put_long(out->buf, ARRAY_AT(array, int64_t, row));
+        return true;
+    case TYPE_FLOAT32:
+        buf_add(out->buf, &ARRAY_AT(array, float, row), sizeof(float));
+        return true;
+    case TYPE_FLOAT64:
+        buf_add(out->buf, &ARRAY_AT(array, double, row), sizeof(double));
+        return true;
+    case TYPE_DECIMAL128:
+        put_decimal(out->buf, &ARRAY_AT(array, uint64_t, 2 * row), 2);
+        return true;
+    case TYPE_DECIMAL256:
+        put_decimal(out->buf, &ARRAY_AT(array, uint64_t, 4 * row), 4);
+        return true;
+    case TYPE_UTF8:
+    case TYPE_BINARY:
+        if (field_is_wide_decimal(field))
+            put_wide_decimal(out->buf, array_str(array, row));
+        else
+            avro_put_bytes(out->buf, array_str(array, row));
+        return true;
+    case TYPE_FIXED_BINARY:
+        avro_put_bytes(out->buf, array_bytes(field, array, row));
+        return true;
+    case TYPE_LIST:
+    case TYPE_MAP:
+    case TYPE_STRUCT:
+        return put_nested(out, field, array, row);
+    default:
+        return put_integer(out, field, array, row);
+    }
+}
+
+static bool put_null(struct output *out, const struct field *field)
+{
+    avro_put_long(out->buf, 0);
+    return field->nullable || fail_row(out->err, "it is NULL, which its Avro type forbids");
+}
+
+/* A union's own null is among its branches, so it writes the index itself. */
+static ALWAYS_INLINE bool put_value(struct output *out, const struct field *field,
+                                    const struct ArrowArray *array, size_t row)
+{
+    if (array_is_null(array, row))
+        return put_null(out, field);
+    if (field->nullable && !field->is_union)
+        avro_put_long(out->buf, 1);
+    return put_present(out, field, array, row);
+}
+
 static bool put_fields(struct output *out, const struct field *field,
                        const struct ArrowArray *array, size_t row)
 {
-    for (size_t i = 0; i < field->child_count; i++)
-        if (!put_value(out, &field->children[i], array->children[i], row))
-            return with_context(out->err, "column \"%s\"", field->children[i].name);
+    const struct field *member = field->children;
+    struct ArrowArray **values = array->children;
+
+    for (size_t left = field->child_count; left > 0; left--, member++, values++)
+        if (!put_value(out, member, *values, row))
+            return with_context(out->err, "column \"%s\"", member->name);
     return true;
 }
 
@@ -82,68 +151,26 @@ static bool put_block(struct output *out, const struct field *field, const struc
     return true;
 }
 
-static bool put_present(struct output *out, const struct field *field,
-                        const struct ArrowArray *array, size_t row)
-{
-    switch (field->type) {
-    case TYPE_BOOL:
-        buf_add_char(out->buf, (char)array_bool(array, row));
-        return true;
-    case TYPE_FLOAT32:
-        buf_add(out->buf, &ARRAY_AT(array, float, row), sizeof(float));
-        return true;
-    case TYPE_FLOAT64:
-        buf_add(out->buf, &ARRAY_AT(array, double, row), sizeof(double));
-        return true;
-    case TYPE_DECIMAL128:
-    case TYPE_DECIMAL256:
-        put_decimal(out->buf, array_bytes(field, array, row));
-        return true;
-    case TYPE_UTF8:
-    case TYPE_BINARY:
-        if (field_is_wide_decimal(field))
-            put_wide_decimal(out->buf, array_str(array, row));
-        else
-            avro_put_bytes(out->buf, array_str(array, row));
-        return true;
-    case TYPE_FIXED_BINARY:
-        avro_put_bytes(out->buf, array_bytes(field, array, row));
-        return true;
-    case TYPE_LIST:
-    case TYPE_MAP:
-        return put_block(out, field, array, row);
-    case TYPE_STRUCT:
-        if (field->is_union) {
-            size_t branch = array_branch(array, row);
-
-            avro_put_long(out->buf, (int64_t)branch);
-            return branch == NO_FIELD
-                       ? fail_row(out->err, "a union has no value")
-                       : put_present(out, &field->children[branch], array->children[branch], row);
-        }
-        return avro_is_duration(field) ? put_duration(out, array, row)
-                                       : put_fields(out, field, array, row);
-    default:
-        return put_integer(out, field, array, row);
-    }
-}
-
-static bool put_value(struct output *out, const struct field *field, const struct ArrowArray *array,
+static bool put_union(struct output *out, const struct field *field, const struct ArrowArray *array,
                       size_t row)
 {
-    size_t branch = array_is_null(array, row) ? NO_FIELD
-                    : field->is_union         ? array_branch(array, row)
-                                              : 0;
+    size_t branch = array_branch(array, row);
 
-    if (branch == NO_FIELD) {
-        avro_put_long(out->buf, 0);
-        return field->nullable || fail_row(out->err, "it is NULL, which its Avro type forbids");
-    }
-    if (field->nullable || field->is_union)
-        avro_put_long(out->buf, (int64_t)branch + field->nullable);
-    return field->is_union
-               ? put_present(out, &field->children[branch], array->children[branch], row)
-               : put_present(out, field, array, row);
+    if (branch == NO_FIELD)
+        return put_null(out, field);
+    avro_put_long(out->buf, (int64_t)branch + field->nullable);
+    return put_present(out, &field->children[branch], array->children[branch], row);
+}
+
+static bool put_nested(struct output *out, const struct field *field,
+                       const struct ArrowArray *array, size_t row)
+{
+    if (field->type != TYPE_STRUCT)
+        return put_block(out, field, array, row);
+    if (field->is_union)
+        return put_union(out, field, array, row);
+    return avro_is_duration(field) ? put_duration(out, array, row)
+                                   : put_fields(out, field, array, row);
 }
 
 bool avro_encode(const struct avro_encoder *encoder, uint32_t schema_id, const struct batch *batch,

@@ -4,15 +4,20 @@
 
 bool avro_read_varint(struct input *in, uint64_t *value)
 {
-    *value = 0;
-    for (unsigned shift = 0; in->at < in->end; shift += 7) {
-        uint8_t byte = *in->at++;
+    const uint8_t *at = in->at;
+    uint64_t sum = 0;
+
+    for (unsigned shift = 0; at < in->end; shift += 7) {
+        uint8_t byte = *at++;
 
         if (UNLIKELY(shift == 63 && byte > 1))
             return fail_row(in->err, "an integer has more than 64 bits");
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+        sum |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            in->at = at;
+            *value = sum;
             return true;
+        }
     }
     return fail_row(in->err, TOO_SHORT);
 }

@@ -3,21 +3,22 @@
 
 #include <inttypes.h>
 
-#include "worker/formats/avro/plan.h"
+#include "worker/formats/avro/quick.h"
 
 #define TOO_SHORT "the message ends too early"
 
 struct input {
     const uint8_t *at, *end;
+    const uint8_t *quick_limit; /* QUICK_OVERREAD bytes can be loaded from anywhere up to here */
     int64_t values_left;
     struct error *err;
 };
 
 static inline struct input input_of(struct str data, struct error *err)
 {
-    const uint8_t *bytes = (const uint8_t *)data.data;
+    const uint8_t *bytes = (const uint8_t *)data.data, *end = bytes + data.size;
 
-    return (struct input){bytes, bytes + data.size, AVRO_MAX_VALUES, err};
+    return (struct input){bytes, end, end - MIN(data.size, QUICK_OVERREAD), AVRO_MAX_VALUES, err};
 }
 
 bool avro_read_varint(struct input *in, uint64_t *value);

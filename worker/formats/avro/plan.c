@@ -2,6 +2,7 @@
  * Schema resolution, as the Avro specification defines it. Types' names need not match, except to
  * choose among a union's branches.
  */
+#include "worker/arrow/decimal.h"
 #include "worker/formats/avro/compiler.h"
 
 #define MAX_DEFAULT_SIZE MIB
@@ -191,6 +192,15 @@ static enum avro_op choose_op(const struct avro_type *writer, const struct avro_
     return plain[reader->kind];
 }
 
+static __int128_t decimal128_bound(int64_t precision)
+{
+    __int128_t bound = precision <= DECIMAL128_DIGITS;
+
+    while (bound && precision-- > 0)
+        bound *= 10;
+    return bound;
+}
+
 enum fit {
     FIT_NONE,
     FIT_LOOSE, /* by a promotion, a short name or an alias */
@@ -276,6 +286,8 @@ bool avro_resolve(struct compiler *compiler, const struct avro_type *writer,
     step->size = writer->kind == AVRO_FLOAT    ? sizeof(float)
                  : writer->kind == AVRO_DOUBLE ? sizeof(double)
                                                : (size_t)writer->size;
+    if (step->op == STEP_DECIMAL)
+        step->bound = decimal128_bound(reader->precision);
     if (step->op == STEP_ENUM)
         compile_enum(compiler, writer, reader, step);
     if (step->op == STEP_ARRAY || step->op == STEP_MAP)

@@ -46,7 +46,10 @@ struct avro_step {
     enum avro_op op;
     uint32_t column; /* in a record or branch: the member that it fills */
     size_t size;
-    struct str text;
+    union {
+        struct str text;
+        __int128_t bound; /* of a STEP_DECIMAL: what no Decimal128 reaches, or 0 for a wider one */
+    };
     const struct avro_type *writer;
     struct avro_step *children;
     size_t child_count;
