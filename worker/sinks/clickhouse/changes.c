@@ -1,6 +1,6 @@
 #include "worker/sinks/clickhouse/changes.h"
 
-#include <stdlib.h>
+#include "common/alloc.h"
 
 /* For one statement. The server's default limits are 256 KiB and 50,000 nodes of syntax. */
 #define MAX_KEYS        1000
@@ -13,7 +13,7 @@ struct builder {
     const struct batch *batch;
     bool is_append_only;
 
-    struct buf flags;    /* `is_deleted` of each row to insert */
+    struct selection inserts;
     size_t keys, values; /* in the statement that is open */
     size_t statement_start;
 };
@@ -39,46 +39,54 @@ static bool check_key(const struct builder *builder, const struct destination_co
 
 /* --- Inserts --- */
 
-static bool add_row(struct builder *builder, size_t row, struct error *err)
+static void begin_column(struct buf *out, const char *name, const char *type)
 {
-    bool is_delete = builder->batch->ops[row] == OP_DELETE;
+    native_add_string(out, str_from(name));
+    native_add_string(out, str_from(type));
+}
 
+static bool write_column(const struct builder *builder, struct destination_column *column,
+                         struct error *err)
+{
+    const struct selection *inserts = &builder->inserts;
+
+    for (size_t i = 0; column->is_key && i < inserts->count; i++)
+        if (!check_key(builder, column, inserts->rows[i], err))
+            return false;
+    return inserts->count == 0 ||
+           native_column_write(&column->native, batch_column(builder->batch, column->index),
+                               inserts, &builder->changes->block, err);
+}
+
+static bool write_block(const struct builder *builder, struct error *err)
+{
+    const struct selection *inserts = &builder->inserts;
+    struct buf *out = &builder->changes->block;
+
+    buf_add_varint(out, builder->destination->column_count + builder->is_append_only);
+    buf_add_varint(out, inserts->count);
     for (size_t i = 0; i < builder->destination->column_count; i++) {
         struct destination_column *column = &builder->destination->columns[i];
 
-        if (!check_key(builder, column, row, err) ||
-            !native_column_add(&column->native, batch_column(builder->batch, column->index), row,
-                               is_delete, err))
+        begin_column(out, column->name, column->type);
+        if (!write_column(builder, column, err))
             return with_context(err, "column \"%s\"", column->name);
     }
-    buf_add_char(&builder->flags, (char)is_delete);
-    return true;
-}
-
-static void write_block(const struct builder *builder)
-{
-    const struct destination *destination = builder->destination;
-    struct buf *out = &builder->changes->block;
-
-    native_add_size(out, destination->column_count + builder->is_append_only);
-    native_add_size(out, builder->flags.size);
-    for (size_t i = 0; i < destination->column_count; i++) {
-        native_add_string(out, str_from(destination->columns[i].name));
-        native_add_string(out, str_from(destination->columns[i].type));
-        native_column_write(&destination->columns[i].native, out);
-    }
     if (builder->is_append_only) {
-        native_add_string(out, str_from(DELETED_COLUMN));
-        native_add_string(out, str_from("UInt8"));
-        buf_add(out, builder->flags.data, builder->flags.size);
+        begin_column(out, DELETED_COLUMN, "UInt8");
+        for (size_t i = 0; i < inserts->count; i++)
+            buf_add_char(out, (char)(inserts->ops[inserts->rows[i]] == OP_DELETE));
     }
+    return true;
 }
 
 void changes_build_empty(struct changes *changes, struct destination *destination,
                          bool is_append_only)
 {
+    struct error never;
+
     buf_clear(&changes->block);
-    write_block(&(struct builder){changes, destination, .is_append_only = is_append_only});
+    write_block(&(struct builder){changes, destination, .is_append_only = is_append_only}, &never);
 }
 
 /* --- Deletes --- */
@@ -153,24 +161,22 @@ bool changes_build(struct changes *changes, struct destination *destination, con
                    const struct batch *batch, bool is_append_only, bool deduplicate,
                    struct error *err)
 {
+    uint32_t *rows = xcalloc(batch_rows(batch), sizeof(*rows));
     struct builder builder = {changes, destination, batch, is_append_only,
-                              .flags = BUF(batch_rows(batch) + 1)};
+                              .inserts = {rows, .ops = batch->ops}};
     bool *is_last = key_find_last_rows(key, batch), ok = true;
 
     buf_clear(&changes->block);
     buf_clear(&changes->deletes);
-    for (size_t i = 0; i < destination->column_count; i++)
-        native_column_clear(&destination->columns[i].native);
     for (size_t row = 0; ok && row < batch_rows(batch); row++) {
         if (is_deleted_by_key(&builder, row))
             ok = !is_last[row] || add_key(&builder, row, err);
         else if (is_last[row] || !deduplicate)
-            ok = add_row(&builder, row, err);
+            rows[builder.inserts.count++] = row;
     }
     end_statement(&builder);
-    if (ok && builder.flags.size > 0)
-        write_block(&builder);
-    buf_free(&builder.flags);
+    ok = ok && (builder.inserts.count == 0 || write_block(&builder, err));
+    free(rows);
     free(is_last);
     return ok && ((!changes->block.overflowed && !changes->deletes.overflowed) ||
                   fail_row(err, "the rows are too large for one insert"));

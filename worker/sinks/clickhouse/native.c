@@ -1,5 +1,7 @@
 #include "worker/sinks/clickhouse/native.h"
 
+#include "worker/arrow/batch.h"
+
 static bool has_named_members(const struct clickhouse_type *tuple)
 {
     return tuple->children[0].name;
@@ -67,9 +69,10 @@ void native_column_destroy(struct native_column *column)
     for (size_t i = 0; column->type && i < column->type->child_count; i++)
         native_column_destroy(&column->children[i]);
     value_writer_destroy(&column->value);
-    buf_free(&column->nulls);
-    buf_free(&column->data);
 }
+
+static bool add_row(struct native_column *column, const struct ArrowArray *array, size_t row,
+                    bool may_fill, struct error *err);
 
 static bool add_items(struct native_column *column, const struct ArrowArray *array, size_t row,
                       bool may_fill, struct error *err)
@@ -80,7 +83,7 @@ static bool add_items(struct native_column *column, const struct ArrowArray *arr
     column->items += end - first;
     buf_add(&column->data, &column->items, sizeof(column->items));
     for (size_t i = first; i < end; i++)
-        if (!native_column_add(column->children, array->children[0], i, may_fill, err))
+        if (!add_row(column->children, array->children[0], i, may_fill, err))
             return false;
     return true;
 }
@@ -93,14 +96,14 @@ static bool add_members(struct native_column *column, const struct ArrowArray *a
         const struct ArrowArray *member =
             array && child->from ? array->children[child->member] : NULL;
 
-        if (!native_column_add(child, member, row, may_fill || !member, err))
+        if (!add_row(child, member, row, may_fill || !member, err))
             return with_context(err, "member \"%s\"", child->from->name);
     }
     return true;
 }
 
-bool native_column_add(struct native_column *column, const struct ArrowArray *array, size_t row,
-                       bool may_fill, struct error *err)
+static bool add_row(struct native_column *column, const struct ArrowArray *array, size_t row,
+                    bool may_fill, struct error *err)
 {
     const struct clickhouse_type *type = column->type;
 
@@ -120,20 +123,34 @@ bool native_column_add(struct native_column *column, const struct ArrowArray *ar
            with_hint(err, "make the column Nullable, or use coalesce() in a transform");
 }
 
-void native_column_write(const struct native_column *column, struct buf *out)
+/* Leaves the column empty and without memory, so that only one at a time is held twice. */
+static void move_rows(struct native_column *column, struct buf *out)
 {
     buf_add(out, column->nulls.data, column->nulls.size);
     buf_add(out, column->data.data, column->data.size);
     out->overflowed |= column->nulls.overflowed || column->data.overflowed;
-    for (size_t i = 0; i < column->type->child_count; i++)
-        native_column_write(&column->children[i], out);
-}
-
-void native_column_clear(struct native_column *column)
-{
-    buf_clear(&column->nulls);
-    buf_clear(&column->data);
+    buf_free(&column->nulls);
+    buf_free(&column->data);
     column->items = 0;
     for (size_t i = 0; i < column->type->child_count; i++)
-        native_column_clear(&column->children[i]);
+        move_rows(&column->children[i], out);
+}
+
+bool native_column_convert(struct native_column *column, const struct ArrowArray *array,
+                           const struct selection *chosen, struct buf *out, struct error *err)
+{
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < chosen->count; i++)
+        ok =
+            add_row(column, array, chosen->rows[i], chosen->ops[chosen->rows[i]] == OP_DELETE, err);
+    move_rows(column, out);
+    return ok;
+}
+
+bool native_column_write(struct native_column *column, const struct ArrowArray *array,
+                         const struct selection *chosen, struct buf *out, struct error *err)
+{
+    return (column->type->child_count == 0 && plain_write(&column->value, array, chosen, out)) ||
+           native_column_convert(column, array, chosen, out, err);
 }

@@ -1,11 +1,11 @@
 /*
- * One column of a Native block, built a row at a time. The format has all of a column's null flags,
- * then all its offsets or values, then its children, so each node of the type has buffers of its
- * own.
+ * One column of a Native block. The format has all of a column's null flags, then all its offsets
+ * or values, then its children. So unless the column is plain (plain.h), each node of its type
+ * collects them, a row at a time, in buffers of its own.
  */
 #pragma once
 
-#include "worker/sinks/clickhouse/value.h"
+#include "worker/sinks/clickhouse/plain.h"
 
 /* It must not move once it is set up. Zeroed, it can be destroyed. */
 struct native_column {
@@ -25,12 +25,14 @@ MUST_CHECK bool native_column_init(struct native_column *column, struct arena *a
 void native_column_destroy(struct native_column *column);
 
 /*
- * NULL becomes an empty array, map or tuple. Where any other type cannot hold it, it is a bad row,
- * unless `may_fill`.
+ * Appends those rows, or sets `out->overflowed`. NULL becomes an empty array, map or tuple. Where
+ * any other type cannot hold it, it is a bad row, unless the row is a delete.
  */
-MUST_CHECK bool native_column_add(struct native_column *column, const struct ArrowArray *array,
-                                  size_t row, bool may_fill, struct error *err);
+MUST_CHECK bool native_column_write(struct native_column *column, const struct ArrowArray *array,
+                                    const struct selection *chosen, struct buf *out,
+                                    struct error *err);
 
-/* Appends the rows so far, or sets `out->overflowed`. */
-void native_column_write(const struct native_column *column, struct buf *out);
-void native_column_clear(struct native_column *column);
+/* The same, without trying plain_write() first. */
+MUST_CHECK bool native_column_convert(struct native_column *column, const struct ArrowArray *array,
+                                      const struct selection *chosen, struct buf *out,
+                                      struct error *err);

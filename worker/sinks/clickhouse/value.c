@@ -16,16 +16,9 @@
 #define FIRST_DAY      (-719528) /* 0000-01-01 */
 #define LAST_DAY       2932896   /* 9999-12-31 */
 
-void native_add_size(struct buf *out, size_t size)
-{
-    for (; size >= 0x80; size >>= 7)
-        buf_add_char(out, (char)(size | 0x80));
-    buf_add_char(out, (char)size);
-}
-
 void native_add_string(struct buf *out, struct str text)
 {
-    native_add_size(out, text.size);
+    buf_add_varint(out, text.size);
     buf_add(out, text.data, text.size);
 }
 
@@ -147,13 +140,19 @@ static bool put_wide(const struct clickhouse_type *type, struct str digits, stru
     return true;
 }
 
-static bool put_count(const struct clickhouse_type *type, __int128_t count, int64_t per_day,
-                      struct buf *out)
+bool value_time_fits(const struct clickhouse_type *type, __int128_t count)
 {
     __int128_t bound = (__int128_t)1 << (8 * type->width - type->is_signed);
+    __int128_t per_day =
+        type->kind == KIND_DATE ? 1 : SECONDS_PER_DAY * ticks_per_second(type->scale);
 
-    if (count < (type->is_signed ? -bound : 0) || count >= bound ||
-        count < (__int128_t)FIRST_DAY * per_day || count >= (__int128_t)(LAST_DAY + 1) * per_day)
+    return count >= (type->is_signed ? -bound : 0) && count < bound &&
+           count >= FIRST_DAY * per_day && count < (LAST_DAY + 1) * per_day;
+}
+
+static bool put_count(const struct clickhouse_type *type, __int128_t count, struct buf *out)
+{
+    if (!value_time_fits(type, count))
         return false;
     buf_add(out, &count, type->width);
     return true;
@@ -162,12 +161,11 @@ static bool put_count(const struct clickhouse_type *type, __int128_t count, int6
 static bool put_time(const struct value_writer *writer, int64_t ticks, struct buf *out)
 {
     int gap = writer->type->scale - writer->via.scale;
-    int64_t per_day = SECONDS_PER_DAY * ticks_per_second(writer->type->scale);
 
     if (gap >= 0)
-        return put_count(writer->type, (__int128_t)ticks * ticks_per_second(gap), per_day, out);
+        return put_count(writer->type, (__int128_t)ticks * ticks_per_second(gap), out);
     return (writer->cuts_time || ticks % ticks_per_second(-gap) == 0) &&
-           put_count(writer->type, floor_divide(ticks, ticks_per_second(-gap)), per_day, out);
+           put_count(writer->type, floor_divide(ticks, ticks_per_second(-gap)), out);
 }
 
 static bool put_label(const struct value_writer *writer, struct str bytes, struct buf *out)
@@ -213,7 +211,7 @@ static bool put(const struct value_writer *writer, struct str bytes, struct buf 
 
     switch (type->kind) {
     case KIND_DATE:
-        return put_count(type, load_integer(bytes), 1, out);
+        return put_count(type, load_integer(bytes), out);
     case KIND_DATETIME:
         return put_time(writer, load_integer(bytes), out);
     case KIND_ENUM:

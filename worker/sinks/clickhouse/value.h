@@ -29,8 +29,10 @@ MUST_CHECK bool value_write(struct value_writer *writer, const struct ArrowArray
 MUST_CHECK bool value_write_sql(struct value_writer *writer, const struct ArrowArray *array,
                                 size_t row, struct buf *out, struct error *err);
 
+/* Whether a date or time type can hold that many of its own days or ticks. */
+bool value_time_fits(const struct clickhouse_type *type, __int128_t count);
+
 /* Appends what stands where there is no value. */
 void value_write_filler(const struct clickhouse_type *type, struct buf *out);
 
-void native_add_size(struct buf *out, size_t size);
 void native_add_string(struct buf *out, struct str text);
