@@ -9,6 +9,7 @@
 #define PRINTF(format_, args) __attribute__((format(printf, format_, args)))
 #define NEVER_NULL            __attribute__((returns_nonnull))
 #define ALWAYS_INLINE         inline __attribute__((always_inline))
+#define NEVER_INLINE          __attribute__((noinline))
 #define UNLIKELY(condition)   __builtin_expect(!!(condition), 0)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,6 +1,14 @@
 #include "common/json.h"
 
+#include "common/json_scan.h"
+
 _Static_assert(JSON_MAX_DEPTH == 256, "a message below has the number");
+
+const bool json_is_plain[256] = {
+    [' ' ... '"' - 1] = true,
+    ['"' + 1 ... '\\' - 1] = true,
+    ['\\' + 1 ... 0x7f] = true,
+};
 
 static bool reject(struct json_reader *json, const char *problem)
 {
@@ -10,11 +18,14 @@ static bool reject(struct json_reader *json, const char *problem)
 }
 
 /* Skips white space and returns the next character, or NUL at the end. */
-static char look(struct json_reader *json)
+static ALWAYS_INLINE char look(struct json_reader *json)
 {
-    for (; json->at < json->end; json->at++)
-        if (*json->at != ' ' && *json->at != '\n' && *json->at != '\r' && *json->at != '\t')
-            return *json->at;
+    for (; json->at < json->end; json->at++) {
+        char c = *json->at;
+
+        if (c > ' ' || (c != ' ' && c != '\n' && c != '\r' && c != '\t'))
+            return c;
+    }
     return '\0';
 }
 
@@ -47,7 +58,7 @@ enum json_kind json_peek(struct json_reader *json)
     }
 }
 
-static bool skip_word(struct json_reader *json, const char *word)
+static ALWAYS_INLINE bool skip_word(struct json_reader *json, const char *word)
 {
     size_t size = strlen(word);
 
@@ -130,22 +141,18 @@ static bool read_escape(struct json_reader *json)
 /* Reads up to the next quote or backslash. */
 static bool read_run(struct json_reader *json, struct str *run)
 {
-    const char *at = json->at;
-    unsigned char seen = 0;
+    const char *at = json->at, *end = json->end;
 
-    while (at < json->end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
-        seen |= *at++;
+    while ((at = json_skip_plain(json->start, at, end)) < end && (unsigned char)*at >= 0x80)
+        if (!(at = utf8_skip_non_ascii(at, end)))
+            return reject(json, "a string is not UTF-8");
     *run = (struct str){json->at, at - json->at};
-    if (seen >= 0x80 && !utf8_is_valid(*run))
-        return reject(json, "a string is not UTF-8");
     json->at = at;
-    return (at < json->end && (unsigned char)*at >= ' ') ||
-           reject(json, "a string holds a raw control character");
+    return (at < end && *at >= ' ') || reject(json, "a string holds a raw control character");
 }
 
-static bool read_string(struct json_reader *json, struct str *text)
+bool json_finish_string(struct json_reader *json, struct str *text)
 {
-    json->at++;
     if (!read_run(json, text))
         return false;
     if (accept(json, '"'))
@@ -169,16 +176,19 @@ bool json_read_scalar(struct json_reader *json, struct str *text)
     bool ok;
 
     if (kind == JSON_STRING)
-        return read_string(json, text);
+        return json_read_string(json, text);
     if (kind == JSON_NUMBER)
         ok = skip_number(json);
+    else if (kind == JSON_BOOL)
+        ok = *first == 't' ? skip_word(json, "true") : skip_word(json, "false");
     else
-        ok = skip_word(json, kind != JSON_BOOL ? "null" : *first == 't' ? "true" : "false");
+        ok = skip_word(json, "null");
     *text = (struct str){first, json->at - first};
     return ok;
 }
 
-static bool step(struct json_reader *json, size_t index, char close, const char *problem)
+static ALWAYS_INLINE bool step(struct json_reader *json, size_t index, char close,
+                               const char *problem)
 {
     if (index == 0) {
         if (++json->depth > JSON_MAX_DEPTH)
@@ -204,10 +214,13 @@ bool json_next_member(struct json_reader *json, size_t index, struct str *key)
         return false;
     if (look(json) != '"')
         return reject(json, "expected a quoted key");
-    if (!read_string(json, key))
+    if (!json_read_string(json, key))
         return false;
     look(json);
-    return accept(json, ':') || reject(json, "expected :");
+    if (!accept(json, ':'))
+        return reject(json, "expected :");
+    look(json);
+    return true;
 }
 
 bool json_skip(struct json_reader *json)
@@ -249,24 +262,26 @@ void json_report(const struct json_reader *json, enum error_class class, struct 
 void json_write_string(struct buf *out, struct str text)
 {
     static const char values[] = "\"\\\b\f\n\r\t", names[] = "\"\\bfnrt";
-    size_t written = 0;
+    const char *at = text.data, *written = at, *end = text.size > 0 ? at + text.size : at;
 
     buf_add_char(out, '"');
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char c = text.data[i];
+    while ((at = json_skip_plain(text.data, at, end)) != end) {
+        unsigned char c = *at++;
 
-        if (c >= ' ' && c != '"' && c != '\\')
+        if (c >= 0x80) {
+            while (at < end && (unsigned char)*at >= 0x80)
+                at++;
             continue;
-        buf_add(out, text.data + written, i - written);
-        written = i + 1;
+        }
+        buf_add(out, written, at - 1 - written);
+        written = at;
 
         const char *known = c ? strchr(values, c) : NULL;
         if (known)
-            buf_printf(out, "\\%c", names[known - values]);
+            buf_add(out, (char[]){'\\', names[known - values]}, 2);
         else
             buf_printf(out, "\\u%04x", c);
     }
-    if (written < text.size)
-        buf_add(out, text.data + written, text.size - written);
+    buf_add(out, written, end - written);
     buf_add_char(out, '"');
 }

@@ -2,12 +2,8 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
-bool str_is_nocase(struct str a, const char *text)
-{
-    return a.size == strlen(text) && strncasecmp(a.data, text, a.size) == 0;
-}
+#include "common/number.h"
 
 static bool is_space(char c)
 {
@@ -42,28 +38,40 @@ void text_copy(char *to, size_t capacity, const char *from)
     to[size] = '\0';
 }
 
-size_t utf8_sequence_size(const char *at, const char *end)
+static bool is_continuation(unsigned char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+static ALWAYS_INLINE size_t sequence_size(const char *at, const char *end)
 {
     const unsigned char *p = (const unsigned char *)at;
 
     if (p[0] < 0x80)
         return 1;
-    if (p[0] < 0xc2 || p[0] > 0xf4)
+    if (p[0] < 0xe0)
+        return p[0] >= 0xc2 && end - at >= 2 && is_continuation(p[1]) ? 2 : 0;
+    if (end - at < 3 || !is_continuation(p[1]) || !is_continuation(p[2]))
         return 0;
 
-    size_t size = p[0] < 0xe0 ? 2 : p[0] < 0xf0 ? 3 : 4;
-    if ((size_t)(end - at) < size)
-        return 0;
+    /* The first two bytes rule out overlong forms, surrogates and values past U+10FFFF. */
+    unsigned start = p[0] << 8 | p[1];
+    if (p[0] < 0xf0)
+        return start >= 0xe0a0 && (start < 0xeda0 || start > 0xedbf) ? 3 : 0;
+    return start >= 0xf090 && start <= 0xf48f && end - at >= 4 && is_continuation(p[3]) ? 4 : 0;
+}
 
-    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
-    unsigned low = p[0] == 0xe0 ? 0xa0 : p[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned high = p[0] == 0xed ? 0x9f : p[0] == 0xf4 ? 0x8f : 0xbf;
-    if (p[1] < low || p[1] > high)
-        return 0;
-    for (size_t i = 2; i < size; i++)
-        if ((p[i] & 0xc0) != 0x80)
-            return 0;
-    return size;
+size_t utf8_sequence_size(const char *at, const char *end)
+{
+    return sequence_size(at, end);
+}
+
+const char *utf8_skip_non_ascii(const char *at, const char *end)
+{
+    for (size_t size; at < end && (unsigned char)*at >= 0x80; at += size)
+        if ((size = sequence_size(at, end)) == 0)
+            return NULL;
+    return at;
 }
 
 bool str_is_ascii(struct str s)
@@ -85,7 +93,7 @@ bool utf8_is_valid(struct str s)
     if (str_is_ascii(s))
         return true;
     for (size_t i = 0, size; i < s.size; i += size)
-        if ((size = utf8_sequence_size(s.data + i, s.data + s.size)) == 0)
+        if ((size = sequence_size(s.data + i, s.data + s.size)) == 0)
             return false;
     return true;
 }
@@ -149,7 +157,12 @@ bool parse_double(struct str s, double *value)
 {
     char text[512];
     char *end;
+    struct plain_number plain;
 
+    if (plain_number_parse(s, &plain)) {
+        *value = plain_number_to_double(plain);
+        return true;
+    }
     if (s.size == 0 || s.size >= sizeof(text))
         return false;
     memcpy(text, s.data, s.size);

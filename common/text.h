@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string.h>
+#include <strings.h>
 
 #include "common/base.h"
 
@@ -27,6 +28,11 @@ static inline bool str_equal(struct str a, struct str b)
 static inline bool str_is(struct str a, const char *text)
 {
     return str_equal(a, str_from(text));
+}
+
+static inline bool str_is_nocase(struct str a, const char *text)
+{
+    return a.size == strlen(text) && strncasecmp(a.data, text, a.size) == 0;
 }
 
 /* What follows the first `size` bytes. */
@@ -76,7 +82,16 @@ static ALWAYS_INLINE void copy_small(char *to, const char *from, size_t size)
     }
 }
 
-bool str_is_nocase(struct str a, const char *text);
+/* Its counterpart for memcmp(), with no call from 4 to 16 bytes. */
+static ALWAYS_INLINE bool equal_small(const char *a, const char *b, size_t size)
+{
+    if (size >= 8 && size <= 16)
+        return memcmp(a, b, 8) == 0 && memcmp(a + size - 8, b + size - 8, 8) == 0;
+    if (size >= 4 && size < 8)
+        return memcmp(a, b, 4) == 0 && memcmp(a + size - 4, b + size - 4, 4) == 0;
+    return memcmp(a, b, size) == 0;
+}
+
 struct str str_trim(struct str s);
 
 /* Takes the text before the next `separator` off `rest`. False once nothing is left to take. */
@@ -87,6 +102,10 @@ void text_copy(char *to, size_t capacity, const char *from);
 
 /* The size of the well-formed UTF-8 sequence at `at`, or 0. Requires at < end. */
 size_t utf8_sequence_size(const char *at, const char *end);
+
+/* Passes the non-ASCII characters at `at`, if any. NULL if one is not well formed. */
+const char *utf8_skip_non_ascii(const char *at, const char *end);
+
 bool utf8_is_valid(struct str s);
 bool str_is_ascii(struct str s);
 

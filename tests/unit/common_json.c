@@ -7,11 +7,13 @@
 static bool is_json(const char *text, size_t size, struct error *err)
 {
     char *copy = memcpy(xmalloc(size), text, size);
-    struct json_reader json = json_reader((struct str){copy, size}, test_buf());
+    struct buf scratch = BUF(KIB);
+    struct json_reader json = json_reader((struct str){copy, size}, &scratch);
     bool ok = json_skip(&json) && json_finish(&json);
 
     if (!ok)
         json_report(&json, ERROR_BAD_ROW, err);
+    buf_free(&scratch);
     free(copy);
     return ok;
 }
@@ -86,4 +88,27 @@ TEST(nesting_is_bounded)
     memset(text + sizeof(text) / 2, ']', sizeof(text) / 2);
     assert_ok(is_json(text + 1, sizeof(text) - 2, &err));
     assert_fails(is_json(text, sizeof(text), &err), "nests too deeply");
+}
+
+/* Strings are scanned 16 bytes at a time, except in a text that is shorter than that. */
+TEST(every_byte_is_judged_alike_wherever_it_stands_in_a_string)
+{
+    static const size_t sizes[] = {3, 15, 16, 17, 18, 35};
+    char text[35];
+    struct error err;
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        size_t size = sizes[i];
+
+        for (size_t at = 1; at < size - 1; at++) {
+            for (int byte = 0; byte < 256; byte++) {
+                memset(text, 'x', size);
+                text[0] = text[size - 1] = '"';
+                text[at] = (char)byte;
+                if (is_json(text, size, &err) !=
+                    (byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\'))
+                    test_fail(HERE, "byte %d at %zu of %zu", byte, at, size);
+            }
+        }
+    }
 }

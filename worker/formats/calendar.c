@@ -1,6 +1,6 @@
 #include "worker/formats/calendar.h"
 
-#include <inttypes.h>
+#include "common/number.h"
 
 #define DAYS_PER_400_YEARS 146097
 
@@ -44,11 +44,16 @@ static bool take_char(struct str *text, char c)
     return true;
 }
 
-static bool take_number(struct str *text, size_t digits, int64_t max, int64_t *value)
+static ALWAYS_INLINE bool take_number(struct str *text, size_t digits, int64_t max, int64_t *value)
 {
-    if (text->size < digits || !is_digit(text->data[0]) ||
-        !parse_int64((struct str){text->data, digits}, value))
+    if (text->size < digits)
         return false;
+    *value = 0;
+    for (size_t i = 0; i < digits; i++) {
+        if (!is_digit(text->data[i]))
+            return false;
+        *value = *value * 10 + (text->data[i] - '0');
+    }
     *text = (struct str){text->data + digits, text->size - digits};
     return *value <= max;
 }
@@ -130,6 +135,12 @@ bool timestamp_parse(struct str text, int scale, int64_t *ticks, bool *has_zone)
            !__builtin_add_overflow(*ticks, time, ticks);
 }
 
+static inline void add_padded(struct buf *out, const char *before, int64_t value, int digits)
+{
+    buf_add_text(out, before);
+    plain_number_format(out, plain_number_from_int(value, 0), digits);
+}
+
 void date_format(struct buf *out, int64_t days)
 {
     int64_t year = 1971 + floor_divide(days * 400, DAYS_PER_400_YEARS); /* never too early */
@@ -140,21 +151,23 @@ void date_format(struct buf *out, int64_t days)
     days -= year_start(year);
     while (month > 1 && month_start(year, month) > days)
         month--;
-    buf_printf(out, year >= 0 && year <= 9999 ? "%04" PRId64 : "%+05" PRId64, year);
-    buf_printf(out, "-%02" PRId64 "-%02" PRId64, month, days - month_start(year, month) + 1);
+    add_padded(out, year > 9999 ? "+" : "", year, 4);
+    add_padded(out, "-", month, 2);
+    add_padded(out, "-", days - month_start(year, month) + 1, 2);
 }
 
 void time_format(struct buf *out, int64_t ticks, int scale)
 {
     int64_t seconds = ticks / ticks_per_second(scale), fraction = ticks % ticks_per_second(scale);
 
-    buf_printf(out, "%02" PRId64 ":%02" PRId64 ":%02" PRId64, seconds / 3600, seconds / 60 % 60,
-               seconds % 60);
+    add_padded(out, "", seconds / 3600, 2);
+    add_padded(out, ":", seconds / 60 % 60, 2);
+    add_padded(out, ":", seconds % 60, 2);
     if (fraction == 0)
         return;
     for (; fraction % 1000 == 0; fraction /= 1000)
         scale -= 3;
-    buf_printf(out, ".%0*" PRId64, scale, fraction);
+    add_padded(out, ".", fraction, scale);
 }
 
 void timestamp_format(struct buf *out, int64_t ticks, int scale)

@@ -20,6 +20,7 @@ struct csv_files {
     struct csv_layout layout;
     struct notation *notations;
     size_t *targets; /* the position in the schema, or NO_FIELD */
+    size_t op;       /* that of `_gs_op` */
 };
 
 static void *csv_create(const struct doc *block, const struct field *given, struct error *err)
@@ -149,6 +150,7 @@ static bool bind(struct csv_files *self, const struct field *schema, struct erro
 {
     const struct field *header = &self->layout.header;
 
+    self->op = field_find(schema, str_from(OP_COLUMN));
     if (!csv_match_names(header, schema, self->targets, err))
         return false;
     if (self->given)
@@ -294,7 +296,7 @@ static bool decode_record(const struct csv_files *self, struct column *row, stru
         }
     }
     for (size_t i = 0; i < row->field->child_count; i++)
-        if (row->children[i].length == row->length)
+        if (row->children[i].length == row->length && i != self->op)
             column_add_null(&row->children[i]);
     return true;
 }

@@ -50,8 +50,9 @@ struct file_format {
 
     /*
      * Adds the next record to every member of `row`, which has that schema, and leaves the caller
-     * to end or abandon the row. `*size` is about how many bytes it took, and 0 at the end of the
-     * file. An error has the file and the line or row. For an ERROR_BAD_ROW it also fills in `bad`.
+     * to end or abandon the row. `_gs_op` may be left out rather than NULL. `*size` is about how
+     * many bytes it took, and 0 at the end of the file. An error has the file and the line or row.
+     * For an ERROR_BAD_ROW it also fills in `bad`.
      */
     bool (*next)(void *self, struct column *row, size_t *size, struct bad_record *bad,
                  struct error *err);

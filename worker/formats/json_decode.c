@@ -1,24 +1,24 @@
 #include "worker/formats/json_decode.h"
 
 #include "common/alloc.h"
-#include "common/json.h"
+#include "common/json_scan.h"
 #include "worker/arrow/batch.h"
 #include "worker/formats/classify.h"
+#include "worker/formats/json_keys.h"
 #include "worker/formats/scalar.h"
 #include "worker/formats/spelling.h"
 
-/* One per field. Objects of a stream tend to list their keys in the same order, so it is learnt. */
+/* One per field. */
 struct shape {
-    struct str name;
     struct shape *children;
-    size_t child_count;
-    size_t first; /* the child whose key came first last time */
-    size_t next;  /* the sibling whose key followed this one's */
+    struct json_keys *keys; /* of a struct */
+    bool is_text;
 };
 
 struct json_decoder {
     struct arena arena;
     struct shape root;
+    size_t op; /* the position of `_gs_op` among the root's children, or NO_FIELD */
     struct buf scratch;
     bool is_inferred;
     bool is_connect; /* the text at hand is an envelope or a key */
@@ -28,9 +28,12 @@ struct json_decoder {
 
 static void build_shape(struct arena *arena, const struct field *field, struct shape *shape)
 {
-    shape->name = str_from(field->name);
-    shape->child_count = field->child_count;
+    shape->is_text = field->type == TYPE_UTF8 && !field_is_wide_decimal(field);
     shape->children = ARENA_NEW(arena, struct shape, field->child_count);
+    if (field->type == TYPE_STRUCT) {
+        shape->keys = ARENA_NEW(arena, struct json_keys, 1);
+        json_keys_init(shape->keys, arena, field);
+    }
     for (size_t i = 0; i < field->child_count; i++)
         build_shape(arena, &field->children[i], &shape->children[i]);
 }
@@ -41,6 +44,7 @@ struct json_decoder *json_decoder_new(const struct field *columns, bool is_infer
 
     decoder->scratch = BUF(ROW_MAX_BYTES);
     decoder->is_inferred = is_inferred;
+    decoder->op = field_find(columns, str_from(OP_COLUMN));
     build_shape(&decoder->arena, columns, &decoder->root);
     return decoder;
 }
@@ -54,53 +58,101 @@ void json_decoder_free(struct json_decoder *decoder)
     free(decoder);
 }
 
-static size_t find_child(const struct shape *shape, size_t guess, struct str key)
+/* These return false either with the reader's `problem` set, or else with the decoder's `err`. */
+static bool decode_any(struct json_decoder *decoder, struct shape *shape, struct column *column);
+
+/* Converts a number as it reads it. If it cannot, it leaves the number unread. */
+static ALWAYS_INLINE bool take_plain_number(struct json_decoder *decoder, struct column *column)
 {
-    for (size_t i = 0; i < shape->child_count; i++, guess++) {
-        if (guess == shape->child_count)
-            guess = 0;
-        if (str_equal(shape->children[guess].name, key))
-            return guess;
-    }
-    return NO_FIELD;
+    struct json_reader *json = &decoder->json;
+    struct plain_number number;
+    const char *stop = plain_number_scan(json->at, json->end, &number);
+
+    if (!stop ||
+        (decoder->is_inferred &&
+         !classify_admits(column->field, (struct str){json->at, stop - json->at})) ||
+        !scalar_try_plain(column, number))
+        return false;
+    json->at = stop;
+    return true;
 }
 
-/* These return false either with the reader's `problem` set, or else with the decoder's `err`. */
-static bool decode_value(struct json_decoder *decoder, struct shape *shape, struct column *column);
-
-static void fill_with_nulls(const struct shape *shape, struct column *column)
+/* Text in a text column and plain numbers are most of the data, so they go the shortest way. */
+static ALWAYS_INLINE bool decode_value(struct json_decoder *decoder, struct shape *shape,
+                                       struct column *column)
 {
-    for (size_t i = 0; i < shape->child_count; i++)
-        if (column->children[i].length == column->length)
+    struct json_reader *json = &decoder->json;
+    struct str text;
+
+    if (UNLIKELY(json->at == json->end))
+        return decode_any(decoder, shape, column);
+    if (!shape->is_text)
+        return take_plain_number(decoder, column) || decode_any(decoder, shape, column);
+    if (*json->at != '"')
+        return decode_any(decoder, shape, column);
+    if (!json_read_string(json, &text))
+        return false;
+    column_add_str(column, text);
+    return true;
+}
+
+static void fill_with_nulls(const struct shape *shape, struct column *column, size_t except)
+{
+    for (size_t i = 0; i < shape->keys->child_count; i++)
+        if (column->children[i].length == column->length && i != except)
             column_add_null(&column->children[i]);
 }
 
-static bool decode_members(struct json_decoder *decoder, struct shape *shape, struct column *column)
+/* `guess` has to forget it, or the next row would pass with that key. */
+static bool refuse_key(struct json_decoder *decoder, struct key_guess *guess, struct str key)
 {
-    size_t *guess = &shape->first;
-    struct str key;
+    guess->lead_size = NO_LEAD;
+    return fail_row(decoder->err, "unexpected key \"%.*s\"", STR_EXCERPT(key));
+}
 
-    for (size_t i = 0; json_next_member(&decoder->json, i, &key); i++) {
-        size_t index = find_child(shape, *guess, key);
+/* Each child that the object lacks becomes NULL, but for the one at `optional`. */
+static bool decode_members(struct json_decoder *decoder, struct shape *shape, struct column *column,
+                           size_t optional)
+{
+    struct json_reader *json = &decoder->json;
+    struct json_keys *keys = shape->keys;
+    size_t missing = keys->child_count;
 
-        if (index == NO_FIELD && decoder->is_inferred)
-            return fail_row(decoder->err, "unexpected key \"%.*s\"", STR_EXCERPT(key));
-        if (index == NO_FIELD) {
-            if (!json_skip(&decoder->json))
+    for (struct key_guess *guess = &keys->first;; guess = guess->next) {
+        bool is_first = guess == &keys->first;
+        const char *lead = json->at;
+        struct str key;
+
+        if (!json_repeat_member(json, is_first, key_guess_lead(guess))) {
+            if (!json_next_member(json, !is_first, &key))
+                break;
+            json_keys_learn(keys, guess, (struct str){lead, json->at - lead}, key);
+            if (guess->child == NO_FIELD && decoder->is_inferred)
+                return refuse_key(decoder, guess, key);
+        }
+        if (UNLIKELY(guess->child == NO_FIELD)) {
+            if (!json_skip(json))
                 return false;
             continue;
         }
-        struct column *member = &column->children[index];
-        *guess = index;
-        guess = &shape->children[index].next;
+        struct column *member = &column->children[guess->child];
         if (UNLIKELY(member->length > column->length))
             column_truncate(member, column->length);
-        if (!decode_value(decoder, &shape->children[index], member))
-            return !decoder->json.problem &&
-                   with_context(decoder->err, "key \"%s\"", member->field->name);
+        else
+            missing--;
+        if (!decode_value(decoder, &shape->children[guess->child], member))
+            return !json->problem && with_context(decoder->err, "key \"%s\"", member->field->name);
     }
-    fill_with_nulls(shape, column);
-    return !decoder->json.problem;
+    if (optional != NO_FIELD && column->children[optional].length == column->length)
+        missing--;
+    if (missing > 0)
+        fill_with_nulls(shape, column, optional);
+    return !json->problem;
+}
+
+static bool decode_row(struct json_decoder *decoder, struct column *row)
+{
+    return decode_members(decoder, &decoder->root, row, decoder->op);
 }
 
 static bool decode_entries(struct json_decoder *decoder, struct shape *shape,
@@ -110,7 +162,7 @@ static bool decode_entries(struct json_decoder *decoder, struct shape *shape,
 
     for (size_t i = 0; json_next_member(&decoder->json, i, &key); i++) {
         if (!scalar_parse(&entries->children[0], key, decoder->err) ||
-            !decode_value(decoder, &shape->children[1], &entries->children[1]))
+            !decode_any(decoder, &shape->children[1], &entries->children[1]))
             return false;
         column_end_struct(entries);
     }
@@ -125,7 +177,7 @@ static bool decode_nested(struct json_decoder *decoder, enum json_kind kind, str
     const char *first = json->at;
 
     if (type == TYPE_STRUCT && kind == JSON_OBJECT) {
-        if (!decode_members(decoder, shape, column))
+        if (!decode_members(decoder, shape, column, NO_FIELD))
             return false;
         column_end_struct(column);
     } else if (type == TYPE_LIST && kind == JSON_ARRAY) {
@@ -137,7 +189,7 @@ static bool decode_nested(struct json_decoder *decoder, enum json_kind kind, str
         if (!decode_entries(decoder, shape->children, column->children))
             return false;
         column_end_list(column);
-    } else if (type == TYPE_UTF8 && !field_is_wide_decimal(column->field)) {
+    } else if (shape->is_text) {
         if (json_skip(json))
             column_add_str(column, (struct str){first, json->at - first});
     } else {
@@ -178,7 +230,7 @@ static bool decode_spelt_date(struct json_decoder *decoder, struct str text, str
            scalar_refuse(field, text, decoder->err);
 }
 
-static bool decode_value(struct json_decoder *decoder, struct shape *shape, struct column *column)
+static bool decode_any(struct json_decoder *decoder, struct shape *shape, struct column *column)
 {
     enum json_kind kind = json_peek(&decoder->json);
     struct str text;
@@ -224,8 +276,7 @@ bool json_decode(struct json_decoder *decoder, struct str text, struct column *r
                  struct error *err)
 {
     begin(decoder, text, false, err);
-    return (expect_object(decoder) && decode_members(decoder, &decoder->root, row) &&
-            json_finish(&decoder->json)) ||
+    return (expect_object(decoder) && decode_row(decoder, row) && json_finish(&decoder->json)) ||
            report(decoder);
 }
 
@@ -233,7 +284,7 @@ bool json_decode_value(struct json_decoder *decoder, struct str text, struct col
                        struct error *err)
 {
     begin(decoder, text, false, err);
-    return (decode_value(decoder, &decoder->root, column) && json_finish(&decoder->json)) ||
+    return (decode_any(decoder, &decoder->root, column) && json_finish(&decoder->json)) ||
            report(decoder);
 }
 
@@ -268,7 +319,7 @@ static bool decode_image(struct json_decoder *decoder, const char *name, struct 
     change->has_row = json_peek(&decoder->json) != JSON_NULL;
     if (!change->has_row)
         return json_skip(&decoder->json);
-    return (expect_object(decoder) && decode_members(decoder, &decoder->root, row)) ||
+    return (expect_object(decoder) && decode_row(decoder, row)) ||
            (!decoder->json.problem && with_context(decoder->err, "key \"%s\"", name));
 }
 
@@ -310,18 +361,19 @@ bool json_decode_change(struct json_decoder *decoder, struct str text, struct co
 static bool decode_key(struct json_decoder *decoder, const struct key *key, struct column *row)
 {
     struct shape *root = &decoder->root;
+    size_t column_count = root->keys->child_count;
 
     for (size_t i = 0; i < key->count; i++)
-        if (key->columns[i] >= root->child_count)
+        if (key->columns[i] >= column_count)
             return fail_row(decoder->err,
                             "the primary key has a column that is not in the payload");
     if (key->count == 1 && json_peek(&decoder->json) != JSON_OBJECT
-            ? !decode_value(decoder, &root->children[key->columns[0]],
-                            &row->children[key->columns[0]])
-            : !expect_object(decoder) || !decode_members(decoder, root, row))
+            ? !decode_any(decoder, &root->children[key->columns[0]],
+                          &row->children[key->columns[0]])
+            : !expect_object(decoder) || !decode_members(decoder, root, row, NO_FIELD))
         return false;
 
-    for (size_t i = 0; i < root->child_count; i++) {
+    for (size_t i = 0; i < column_count; i++) {
         struct column *column = &row->children[i];
 
         if (!key_has_column(key, i))
@@ -329,7 +381,7 @@ static bool decode_key(struct json_decoder *decoder, const struct key *key, stru
         else if (column_last_is_null(column))
             return fail_row(decoder->err, "\"%s\" is missing or null", column->field->name);
     }
-    fill_with_nulls(root, row);
+    fill_with_nulls(root, row, NO_FIELD);
     return json_finish(&decoder->json);
 }
 

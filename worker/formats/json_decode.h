@@ -17,7 +17,10 @@ struct json_decoder;
 NEVER_NULL struct json_decoder *json_decoder_new(const struct field *columns, bool is_inferred);
 void json_decoder_free(struct json_decoder *decoder);
 
-/* Adds one value to each of those columns of `row`. After an error the caller abandons the row. */
+/*
+ * Adds one value to each of those columns of `row`; to `_gs_op` only if the object has that key.
+ * After an error the caller abandons the row.
+ */
 MUST_CHECK bool json_decode(struct json_decoder *decoder, struct str text, struct column *row,
                             struct error *err);
 

@@ -1,7 +1,6 @@
 #include "worker/formats/scalar.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +100,7 @@ bool scalar_try(struct column *column, struct str text)
     struct decimal decimal;
     int64_t ticks;
     bool has_zone;
+    struct plain_number plain;
 
     switch (field->type) {
     case TYPE_UTF8:
@@ -111,7 +111,7 @@ bool scalar_try(struct column *column, struct str text)
     case TYPE_BOOL:
         if (!str_is_nocase(text, "true") && !str_is_nocase(text, "false"))
             return false;
-        column_add_bool(column, str_is_nocase(text, "true"));
+        column_add_bool(column, text.size == strlen("true"));
         return true;
     case TYPE_INT8 ... TYPE_INT64:
         return parse_integer(column, text, true);
@@ -122,6 +122,8 @@ bool scalar_try(struct column *column, struct str text)
         return parse_float(column, text);
     case TYPE_DECIMAL128:
     case TYPE_DECIMAL256:
+        if (plain_number_parse(text, &plain) && scalar_try_plain(column, plain))
+            return true;
         if (!decimal_parse(text, field->precision, field->scale, &decimal))
             return false;
         column_add_fixed(column, &decimal, column->width);
@@ -154,11 +156,32 @@ bool scalar_parse(struct column *column, struct str text, struct error *err)
     return scalar_try(column, text) || scalar_refuse(column->field, text, err);
 }
 
+/* What format_float() would write, without printf(). False if that may have an exponent. */
+static bool format_plain_float(struct buf *out, double value, bool is_single)
+{
+    struct plain_number number = {.is_negative = signbit(value)};
+
+    for (int digits = is_single ? FLT_DIG : DBL_DIG; value != 0; digits++) {
+        if (!plain_number_from_double(value, digits, &number))
+            return false;
+
+        double back = plain_number_to_double(number);
+        if (is_single ? (float)back == (float)value : back == value)
+            break;
+    }
+    plain_number_format(out, number, 1);
+    if (number.scale == 0)
+        buf_add_text(out, ".0");
+    return true;
+}
+
 /* The fewest digits that read back as the same value, and always recognizably a float. */
 static void format_float(struct buf *out, double value, bool is_single)
 {
     char text[40];
 
+    if (format_plain_float(out, value, is_single))
+        return;
     for (int digits = is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(text, sizeof(text), "%.*g", digits, value);
         if (is_single ? strtof(text, NULL) == (float)value : strtod(text, NULL) == value)
@@ -167,6 +190,17 @@ static void format_float(struct buf *out, double value, bool is_single)
     buf_add_text(out, text);
     if (isfinite(value) && !strpbrk(text, ".e"))
         buf_add_text(out, ".0");
+}
+
+static void format_decimal(struct buf *out, struct str bytes, int scale)
+{
+    __int128_t value;
+
+    memcpy(&value, bytes.data, sizeof(value));
+    if (bytes.size == sizeof(value) && value == (int64_t)value && scale <= PLAIN_MAX_DIGITS)
+        plain_number_format(out, plain_number_from_int((int64_t)value, scale), 1);
+    else
+        buf_add_text(out, decimal_format(decimal_load(bytes.data, bytes.size), scale).text);
 }
 
 static void format_hex(struct buf *out, struct str bytes)
@@ -193,7 +227,8 @@ void scalar_format(struct buf *out, const struct field *field, const struct Arro
         buf_add_text(out, array_bool(array, row) ? "true" : "false");
         break;
     case TYPE_UINT64:
-        buf_printf(out, "%" PRIu64, ARRAY_AT(array, uint64_t, row));
+        plain_number_format(out, (struct plain_number){.digits = ARRAY_AT(array, uint64_t, row)},
+                            1);
         break;
     case TYPE_FLOAT32:
         format_float(out, ARRAY_AT(array, float, row), true);
@@ -203,8 +238,7 @@ void scalar_format(struct buf *out, const struct field *field, const struct Arro
         break;
     case TYPE_DECIMAL128:
     case TYPE_DECIMAL256:
-        bytes = array_bytes(field, array, row);
-        buf_add_text(out, decimal_format(decimal_load(bytes.data, bytes.size), field->scale).text);
+        format_decimal(out, array_bytes(field, array, row), field->scale);
         break;
     case TYPE_BINARY:
     case TYPE_FIXED_BINARY:
@@ -222,7 +256,7 @@ void scalar_format(struct buf *out, const struct field *field, const struct Arro
         buf_add_text(out, field->is_utc ? "Z" : "");
         break;
     default:
-        buf_printf(out, "%" PRId64, array_int(field, array, row));
+        plain_number_format(out, plain_number_from_int(array_int(field, array, row), 0), 1);
         break;
     }
 }

@@ -118,6 +118,8 @@ static bool add_row(void *context, struct str item, struct error *err)
                endpoint_quote(endpoint, item, err);
     if (!json_decode(reader->decoder, row, &reader->rows.root, err))
         return endpoint_censor(endpoint, err);
+    if (reader->rows.op->length == batch_builder_rows(&reader->rows))
+        column_add_null(reader->rows.op);
     if (!check_nulls(reader, row, err))
         return false;
     if (!reader->has_one_op && column_last_is_null(reader->rows.op))
