@@ -121,6 +121,24 @@ TEST_EACH(rows_are_written_in_key_order_in_one_transaction, orders)
                 row->written);
 }
 
+TEST(a_backlog_is_joined_unless_the_table_is_slow)
+{
+    sql("CREATE TABLE t (id bigint PRIMARY KEY);"
+        "CREATE TABLE slow (id bigint PRIMARY KEY CHECK (pg_sleep(0.21) IS NOT NULL))");
+    use_postgres();
+    configure("RECORD_BATCH_SIZE", "1");
+    test_write_file("many.json", id_rows(1, 200));
+    test_write_file("few.json", id_rows(1, 3));
+    run_pipeline("sources:\n"
+                 "  many: {type: file, path: many.json, format: json, mode: {type: bounded}}\n"
+                 "  few: {type: file, path: few.json, format: json, mode: {type: bounded}}\n"
+                 "sinks:\n"
+                 "  quick: {from: many, " KEYED "}\n"
+                 "  slow: {from: few, type: postgres, schema: public, table: slow}");
+    assert_text(sql("SELECT count(*), count(DISTINCT xmin::text) < 200 FROM t"), "200|t\n");
+    assert_text(sql("SELECT count(DISTINCT xmin::text) FROM slow"), "3\n");
+}
+
 static const char *const error_policies[] = {"on_error: fail", "on_error: skip"};
 
 TEST_EACH(rows_may_swap_a_unique_value, error_policies)

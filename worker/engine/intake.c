@@ -3,6 +3,8 @@
 #include "common/clock.h"
 #include "worker/engine/monitor.h"
 
+#define JOINED_BATCH_MS 200
+
 static bool is_sink(const struct task *task)
 {
     return task->node->type->role == ROLE_SINK;
@@ -68,11 +70,13 @@ static void check_limits(struct task *task, int64_t rows)
 
 static bool process(struct task *task, size_t input, struct batch *batch, struct error *err)
 {
-    int64_t rejected = task->rejects.count;
+    int64_t rejected = task->rejects.count, started = task->joins_backlog ? clock_now() : 0;
 
     if (task->node->type->process ? !process_or_isolate(task, input, batch, err)
                                   : !node_emit(task->node, batch, err))
         return false;
+    if (task->joins_backlog)
+        task->join_rows = batch_rows(batch) * JOINED_BATCH_MS / MAX(clock_now() - started, 1);
     task->rows_seen += (int64_t)batch_rows(batch);
     if (node_is_terminal(task->node))
         meter_output(&task->meter, batch, task->rejects.count - rejected);
@@ -111,16 +115,36 @@ bool intake_note_pending(struct task *task, const struct batch_builder *rows, st
     return true;
 }
 
-bool intake_take(struct task *task, size_t input, struct batch *batch, struct error *err)
+static bool regroup(struct task *task, size_t input, struct batch *batch, struct error *err)
 {
-    if (!task->pending)
-        return process(task, input, batch, err);
     for (size_t row = 0; row < batch_rows(batch);) {
         row += batch_builder_copy(&task->pending[input], batch, row);
         if (!intake_note_pending(task, &task->pending[input], err))
             return false;
     }
     return true;
+}
+
+/*
+ * Holds no row back, since rows wait only for a batch that has come. A slow sink has nothing to
+ * gain from longer writes, and might time out, so it joins only what it should get through quickly.
+ */
+static bool join_backlog(struct task *task, struct batch *batch, struct error *err)
+{
+    size_t held = batch_builder_rows(task->pending);
+    bool wants_more =
+        held + batch_rows(batch) < task->join_rows && queue_has_batch_next(&task->inbox);
+
+    if (held == 0 && !wants_more)
+        return process(task, 0, batch, err);
+    return regroup(task, 0, batch, err) && (wants_more || intake_flush(task, err));
+}
+
+bool intake_take(struct task *task, size_t input, struct batch *batch, struct error *err)
+{
+    if (!task->pending)
+        return process(task, input, batch, err);
+    return task->joins_backlog ? join_backlog(task, batch, err) : regroup(task, input, batch, err);
 }
 
 bool node_emit_read(struct node *node, struct batch *batch, struct error *err)

@@ -56,7 +56,10 @@ struct node_type {
     /* A transform that runs a user's code, so no column is known to stay. The input's key deals. */
     bool is_opaque;
 
-    /* In a sink that large writes suit: what its lanes' regrouped batches may hold between them. */
+    /*
+     * In a sink that large writes suit: what its lanes' regrouped batches may hold between them.
+     * Without `batch_size` or `batch_flush_interval`, only batches that are waiting are joined.
+     */
     size_t batch_bytes;
 
     /* Each callback but `read`, or else `process`, may be NULL. In the order they are called: */

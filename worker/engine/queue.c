@@ -78,6 +78,14 @@ bool queue_offer(struct queue *queue, struct message message)
     return accepted;
 }
 
+bool queue_has_batch_next(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool has_batch = queue->count > 0 && queue->ring[queue->head].kind == MESSAGE_BATCH;
+    pthread_mutex_unlock(&queue->lock);
+    return has_batch;
+}
+
 double queue_fullness(struct queue *queue)
 {
     pthread_mutex_lock(&queue->lock);

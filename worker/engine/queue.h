@@ -47,6 +47,9 @@ bool queue_push(struct queue *queue, struct message message);
 /* The same, unless it would have to wait or drop it. Then the message stays the caller's. */
 bool queue_offer(struct queue *queue, struct message message);
 
+/* Whether queue_pop() would give a batch at once. */
+bool queue_has_batch_next(struct queue *queue);
+
 /* From 0 to 1, by whichever of its two bounds is nearer. */
 double queue_fullness(struct queue *queue);
 

@@ -19,8 +19,11 @@ static void init_batching(struct task *task)
     int64_t size = node->options.batch_size, interval = node->options.batch_flush_interval;
 
     task->linger_ms = interval ? interval : settings->record_batch_interval_ms;
-    if (!is_source(task) && size == 0 && interval == 0)
-        return;
+    if (!is_source(task) && size == 0 && interval == 0) {
+        if (node->type->batch_bytes == 0)
+            return;
+        task->joins_backlog = true;
+    }
     if (size == 0)
         size = is_source(task) ? settings->record_batch_size : BATCH_MAX_ROWS;
     task->pending_count = MAX(node->input_count, 1);

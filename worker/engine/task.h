@@ -32,6 +32,8 @@ struct task {
     struct batch_builder *pending;
     size_t pending_count;
     int64_t linger_ms, flush_at;
+    bool joins_backlog; /* it regroups only batches that are already waiting */
+    size_t join_rows;   /* and stops at so many rows, going by its last pace */
 
     bool is_reading; /* a source, from its first marker to its end or a bad row */
     bool is_idle;
