@@ -167,6 +167,10 @@ $(OUT)/bench/unwatched: $(call objects,worker/main.c tests/bench/unwatched.c) \
 	$(link) $(allocator) $(call libraries,$(worker_packages)) \
 		$$(sed -n 's/^WITHOUT.\([a-z_]*\),.*/-Wl,--wrap=\1/p' tests/bench/unwatched.c)
 
+$(OUT)/bench/flink/Job.class: $(wildcard tests/bench/flink/*.java) | deps-flink
+	@echo "JAVAC $(@D)" && mkdir -p $(@D) && cp -r tests/bench/flink/META-INF $(@D)
+	@javac -proc:none -Xlint:all,-path,-classfile -Werror -cp '.deps/flink/jars/*' -d $(@D) $^
+
 bench_programs := $(patsubst tests/bench/%.c,$(OUT)/bench/%,$(call sources,tests/bench)) \
 	$(example_plugins) build/examples/example.wasm
 
@@ -192,7 +196,7 @@ bench: ## Measure the worker, and then the control plane
 	@$(MAKE) bench-watching
 	@$(MAKE) bench-control
 
-bench-worker: $(OUT)/bin/runnel $(bench_programs) deps-services
+bench-worker: $(OUT)/bin/runnel $(bench_programs) $(OUT)/bench/flink/Job.class deps-services
 	@tests/bench/run
 
 bench-watching: $(OUT)/bin/runnel $(bench_programs) deps-services deps-bench
@@ -204,6 +208,7 @@ bench-control: image deps-services deps-helm
 # --- lint --------------------------------------------------------------------
 
 c_files = $(sort $(shell find common operator worker tests deploy/examples/plugins -name '*.[ch]' 2>/dev/null))
+formatted_files = $(c_files) $(wildcard tests/bench/flink/*.java)
 shell_files = $(shell grep -rlE '^\#(!/usr/bin/env bash| shellcheck shell=bash)' .ci helm scripts tests)
 python_files := --config tests/ruff.toml tests scripts/reference
 ruff := .deps/lint/python/bin/ruff
@@ -211,7 +216,7 @@ ruff := .deps/lint/python/bin/ruff
 lint: lint-format lint-tidy lint-shell lint-python lint-web lint-helm ## Run every linter
 
 lint-format: deps-lint
-	clang-format-19 --dry-run --Werror $(c_files)
+	clang-format-19 --dry-run --Werror $(formatted_files)
 
 lint-tidy: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(c_files)))
 
@@ -233,8 +238,8 @@ lint-web: deps-typescript
 lint-helm: deps-helm
 	.deps/helm/bin/helm lint --strict helm/runnel
 
-format: deps-lint ## Format the C and Python files in place
-	@clang-format-19 -i $(c_files) && $(ruff) format --no-cache $(python_files)
+format: deps-lint ## Format the C, Java and Python files in place
+	@clang-format-19 -i $(formatted_files) && $(ruff) format --no-cache $(python_files)
 
 clean: ## Delete build/; .deps/ stays
 	rm -rf build

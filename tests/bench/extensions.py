@@ -14,13 +14,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench import BUILD, RESULTS, ROWS, RUNS, Run, fill_topic, run_pipeline
-from scenarios import kafka_source, row
+from config import BUILD, RESULTS, ROOT, ROWS, RUNS
+from data import CYCLED, filled_topic, to_json
+from engines import Json, runnel_source, start_pipeline
+from process import Figures
+from throughput import finish
 
-Json = dict[str, Any]
-
-ROOT = Path(__file__).resolve().parents[2]
-MANY_ROWS, FEW_ROWS, FILE_ROWS = ROWS // 2, ROWS // 10, 10
+MANY_ROWS, FEW_ROWS, FILE_ROWS = ROWS // 2, ROWS // 20, 10
 
 SCRIPT = "function process(input%s) { input.country = input.country.toLowerCase(); return input; }"
 
@@ -33,7 +33,7 @@ class Way:
     functions: Json = field(default_factory=dict)
     plugin: str | None = None
 
-    def run(self, source: Json, rows: int) -> Run:
+    def run(self, source: Json, rows: int) -> Figures:
         sink = {"type": "blackhole", "from": "changed" if self.transform else "events"}
         pipeline = {"sources": {"events": source}, "sinks": {"nowhere": sink}}
         settings = {"no_proxy": "*"}
@@ -44,7 +44,8 @@ class Way:
             pipeline["functions"] = self.functions
         if self.plugin:
             settings["RUNNEL__PLUGIN__PATH"] = f"{BUILD}/examples/plugins/{self.plugin}.so"
-        return run_pipeline(pipeline, rows, **settings)
+        with start_pipeline(pipeline, rows, settings) as worker:
+            return finish(worker, rows, rows)
 
 
 def query(expression: str) -> Json:
@@ -88,18 +89,17 @@ def endpoint() -> Iterator[str]:
 def tiny_source() -> Iterator[Json]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.json")
-        path.write_text("".join(json.dumps(row(i) | {"price": i}) + "\n" for i in range(FILE_ROWS)))
-        keys = {"format": "json", "mode": {"type": "bounded"}, "primary_key": "id"}
-        yield {"type": "file", "path": str(path)} | keys
+        path.write_text("".join(to_json(row) + "\n" for row in CYCLED.pool(FILE_ROWS)))
+        yield runnel_source(path)
 
 
-def run_round(ways: list[Way], topics: dict[int, str], tiny: Json) -> list[Run]:
+def run_round(ways: list[Way], tiny: Json) -> list[Figures]:
     """The figures of each way in turn. The first is the baseline."""
 
     def cost(way: Way, rows: int) -> float:
-        return 1e6 * way.run(kafka_source(topics[rows]), rows)["cpu_s"] / rows
+        return 1e6 * way.run(runnel_source(filled_topic(CYCLED, rows)), rows)["cpu_s"] / rows
 
-    baselines = {rows: cost(ways[0], rows) for rows in topics}
+    baselines = {rows: cost(ways[0], rows) for rows in (MANY_ROWS, FEW_ROWS)}
     runs = []
     for way in ways:
         total = baselines[way.rows] if way is ways[0] else cost(way, way.rows)
@@ -128,11 +128,9 @@ def print_table(results: list[Json]) -> None:
 
 
 def main() -> None:
-    topics = {rows: fill_topic(rows) for rows in (MANY_ROWS, FEW_ROWS)}
     with endpoint() as url, tiny_source() as tiny:
         ways = list_ways(url)
-        ways[0].run(kafka_source(topics[MANY_ROWS]), MANY_ROWS)  # to warm up
-        rounds = [run_round(ways, topics, tiny) for _ in range(RUNS)]
+        rounds = [run_round(ways, tiny) for _ in range(RUNS)]
     results = []
     for way, runs in zip(ways, zip(*rounds, strict=True), strict=True):
         medians = {key: median(run[key] for run in runs) for key in runs[0]}

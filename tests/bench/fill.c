@@ -1,13 +1,14 @@
 /*
- * fill BROKERS TOPIC COUNT: sends COUNT messages to partition 0, each with an empty key and the
- * header dbz.op=c, cycling through the payloads on stdin. Each of those follows its size, a native
- * 32-bit integer.
+ * fill BROKERS TOPIC LINGER_MS: sends the messages on stdin to partition 0, each with an empty key.
+ * One is its size as a native 32-bit integer, a letter for the header dbz.op, and its payload.
  */
 #include <librdkafka/rdkafka.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/buf.h"
+#include "common/text.h"
+
+#define MAX_PAYLOAD_BYTES (64 * KIB)
 
 static _Noreturn void die(const char *cause)
 {
@@ -23,12 +24,12 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
         die(rd_kafka_err2str(message->err));
 }
 
-static rd_kafka_t *open_producer(const char *brokers)
+static rd_kafka_t *open_producer(const char *brokers, const char *linger_ms)
 {
     const char *const settings[][2] = {
         {"bootstrap.servers", brokers},
         {"enable.idempotence", "true"}, /* a retry must not add a message */
-        {"linger.ms", "100"},           /* full batches, however busy the machine is */
+        {"linger.ms", linger_ms},
     };
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     char cause[512];
@@ -43,27 +44,13 @@ static rd_kafka_t *open_producer(const char *brokers)
     return producer;
 }
 
-static struct str next_payload(const struct buf *payloads, size_t *at)
-{
-    uint32_t size;
-
-    if (*at == payloads->size)
-        *at = 0;
-    if (payloads->size - *at < sizeof(size))
-        die("the input ends where a size should be");
-    memcpy(&size, payloads->data + *at, sizeof(size));
-    *at += sizeof(size) + size;
-    if (*at > payloads->size)
-        die("the input ends inside a payload");
-    return (struct str){payloads->data + *at - size, size};
-}
-
-static void send_message(rd_kafka_t *producer, const char *topic, struct str payload)
+static void send_message(rd_kafka_t *producer, const char *topic, char op, struct str payload)
 {
     rd_kafka_resp_err_t code;
 
     while ((code = rd_kafka_producev(producer, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_PARTITION(0),
-                                     RD_KAFKA_V_KEY("", 0), RD_KAFKA_V_HEADER("dbz.op", "c", 1),
+                                     RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                                     RD_KAFKA_V_KEY("", 0), RD_KAFKA_V_HEADER("dbz.op", &op, 1),
                                      RD_KAFKA_V_VALUE((void *)payload.data, payload.size),
                                      RD_KAFKA_V_END)) == RD_KAFKA_RESP_ERR__QUEUE_FULL)
         rd_kafka_poll(producer, 100);
@@ -73,23 +60,21 @@ static void send_message(rd_kafka_t *producer, const char *topic, struct str pay
 
 int main(int argc, char **argv)
 {
-    struct buf payloads = BUF(1024 * MIB);
-    struct error err;
-    uint64_t count;
+    static char record[1 + MAX_PAYLOAD_BYTES];
+    uint32_t size;
 
-    if (argc != 4 || !parse_uint64(str_from(argv[3]), &count)) {
-        fputs("usage: fill BROKERS TOPIC COUNT <PAYLOADS\n", stderr);
+    if (argc != 4) {
+        fputs("usage: fill BROKERS TOPIC LINGER_MS <MESSAGES\n", stderr);
         return EXIT_USAGE;
     }
-    if (!buf_add_file(&payloads, "/dev/stdin", &err))
-        die(err.message);
-
-    rd_kafka_t *producer = open_producer(argv[1]);
-    for (size_t sent = 0, at = 0; sent < count; sent++)
-        send_message(producer, argv[2], next_payload(&payloads, &at));
+    rd_kafka_t *producer = open_producer(argv[1], argv[3]);
+    while (fread(&size, sizeof(size), 1, stdin)) {
+        if (size > MAX_PAYLOAD_BYTES || !fread(record, 1 + size, 1, stdin))
+            die("a message is too large, or cut short");
+        send_message(producer, argv[2], record[0], (struct str){record + 1, size});
+    }
     if (rd_kafka_flush(producer, 120 * 1000))
         die("the broker did not take every message in time");
     rd_kafka_destroy(producer);
-    buf_free(&payloads);
     return EXIT_DONE;
 }

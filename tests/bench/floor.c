@@ -1,16 +1,22 @@
 /*
- * floor BROKERS TOPIC COUNT: the least that any engine on librdkafka has to do. It takes COUNT
- * messages from partition 0 in batches, reads each one's dbz.op header and decodes nothing.
+ * floor WORK BROKERS TOPIC COUNT [OUTPUT]: what librdkafka alone costs. It takes COUNT messages
+ * from partition 0 in batches, and decodes nothing. WORK is one of:
+ *
+ *   fetch    Nothing more.
+ *   consume  Reads each message's dbz.op header.
+ *   relay    Also sends it on to the topic OUTPUT, with a key and that header.
  */
 #include <inttypes.h>
 #include <librdkafka/rdkafka.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/text.h"
 
 #define BATCH_SIZE  256
 #define PATIENCE_MS 30000
+#define PROGRESS_MS 100
 
 /* As in worker/main.c. */
 const char *malloc_conf = "dirty_decay_ms:1000";
@@ -21,26 +27,52 @@ static _Noreturn void die(const char *cause)
     exit(EXIT_FAILED);
 }
 
-static rd_kafka_t *open_consumer(const char *brokers)
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message, void *context)
 {
-    /* Keep these and BATCH_SIZE in step with worker/sources/kafka. */
-    const char *const settings[][2] = {
-        {"bootstrap.servers", brokers},   {"group.id", "floor"},
-        {"enable.auto.commit", "false"},  {"enable.auto.offset.store", "false"},
-        {"queued.min.messages", "20000"}, {"queued.max.messages.kbytes", "16384"},
-        {"fetch.max.bytes", "4194304"},   {"fetch.queue.backoff.ms", "5"},
-        {"check.crcs", "true"},
-    };
+    (void)producer, (void)context;
+    if (message->err)
+        die(rd_kafka_err2str(message->err));
+}
+
+/* Keep the settings and BATCH_SIZE in step with worker/sources/kafka and worker/sinks/kafka. */
+static const char *const consumer_settings[][2] = {
+    {"group.id", "floor"},
+    {"enable.auto.commit", "false"},
+    {"enable.auto.offset.store", "false"},
+    {"queued.min.messages", "20000"},
+    {"queued.max.messages.kbytes", "16384"},
+    {"fetch.max.bytes", "4194304"},
+    {"fetch.queue.backoff.ms", "5"},
+    {"check.crcs", "true"},
+    {0},
+};
+
+static const char *const producer_settings[][2] = {
+    {"enable.idempotence", "true"},
+    {"compression.type", "lz4"},
+    {"linger.ms", "200"},
+    {"queue.buffering.max.messages", "50000"},
+    {0},
+};
+
+static rd_kafka_t *open_client(rd_kafka_type_t type, const char *brokers)
+{
+    const char *const(*setting)[2] =
+        type == RD_KAFKA_CONSUMER ? consumer_settings : producer_settings;
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     char cause[512];
 
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (rd_kafka_conf_set(conf, settings[i][0], settings[i][1], cause, sizeof(cause)))
-            die(cause);
-    rd_kafka_t *consumer = rd_kafka_new(RD_KAFKA_CONSUMER, conf, cause, sizeof(cause));
-    if (!consumer)
+    if (rd_kafka_conf_set(conf, "bootstrap.servers", brokers, cause, sizeof(cause)))
         die(cause);
-    return consumer;
+    for (; (*setting)[0]; setting++)
+        if (rd_kafka_conf_set(conf, (*setting)[0], (*setting)[1], cause, sizeof(cause)))
+            die(cause);
+    if (type == RD_KAFKA_PRODUCER)
+        rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_t *client = rd_kafka_new(type, conf, cause, sizeof(cause));
+    if (!client)
+        die(cause);
+    return client;
 }
 
 static void assign(rd_kafka_t *consumer, const char *topic)
@@ -61,25 +93,43 @@ static bool is_insert(const rd_kafka_message_t *message)
     const void *op;
     size_t size;
 
-    if (message->err)
-        die(rd_kafka_message_errstr(message));
     return !rd_kafka_message_headers(message, &headers) &&
            !rd_kafka_header_get_last(headers, "dbz.op", &op, &size) &&
            str_is((struct str){op, size}, "c");
 }
 
+static void relay(rd_kafka_t *producer, rd_kafka_topic_t *topic, const rd_kafka_message_t *message)
+{
+    rd_kafka_resp_err_t code;
+
+    while ((code = rd_kafka_producev(producer, RD_KAFKA_V_RKT(topic),
+                                     RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                                     RD_KAFKA_V_KEY(&message->offset, sizeof(message->offset)),
+                                     RD_KAFKA_V_HEADER("dbz.op", "c", 1),
+                                     RD_KAFKA_V_VALUE(message->payload, message->len),
+                                     RD_KAFKA_V_END)) == RD_KAFKA_RESP_ERR__QUEUE_FULL)
+        rd_kafka_poll(producer, 100);
+    if (code)
+        die(rd_kafka_err2str(code));
+}
+
 int main(int argc, char **argv)
 {
     uint64_t count, seen = 0, inserts = 0;
+    int64_t report_at = 0;
 
-    if (argc != 4 || !parse_uint64(str_from(argv[3]), &count)) {
-        fputs("usage: floor BROKERS TOPIC COUNT\n", stderr);
+    if (argc < 5 || argc != 5 + text_equal(argv[1], "relay") ||
+        !parse_uint64(str_from(argv[4]), &count)) {
+        fputs("usage: floor fetch|consume|relay BROKERS TOPIC COUNT [OUTPUT]\n", stderr);
         return EXIT_USAGE;
     }
-    rd_kafka_t *consumer = open_consumer(argv[1]);
+    bool reads_header = !text_equal(argv[1], "fetch");
+    rd_kafka_t *consumer = open_client(RD_KAFKA_CONSUMER, argv[2]);
+    rd_kafka_t *producer = argv[5] ? open_client(RD_KAFKA_PRODUCER, argv[2]) : NULL;
+    rd_kafka_topic_t *output = producer ? rd_kafka_topic_new(producer, argv[5], NULL) : NULL;
     rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(consumer);
 
-    assign(consumer, argv[2]);
+    assign(consumer, argv[3]);
     while (seen < count) {
         rd_kafka_message_t *batch[BATCH_SIZE];
         ssize_t size =
@@ -88,11 +138,24 @@ int main(int argc, char **argv)
         if (size <= 0)
             die("the topic has too few messages");
         for (ssize_t i = 0; i < size; i++) {
-            inserts += is_insert(batch[i]);
+            if (batch[i]->err)
+                die(rd_kafka_message_errstr(batch[i]));
+            inserts += !reads_header || is_insert(batch[i]);
+            if (producer)
+                relay(producer, output, batch[i]);
             rd_kafka_message_destroy(batch[i]);
         }
+        if (producer)
+            rd_kafka_poll(producer, 0);
         seen += size;
+        if (clock_now() >= report_at) {
+            fprintf(stderr, "progress %" PRIu64 "\n", seen);
+            report_at = clock_now() + PROGRESS_MS;
+        }
     }
+    if (producer && rd_kafka_flush(producer, PATIENCE_MS))
+        die("the broker did not take every message in time");
+
     /* No orderly close: it could only add to the floor's cost. */
     fprintf(stderr, "%" PRIu64 " rows in, %" PRIu64 " rows out\n", seen, inserts);
     return EXIT_DONE;

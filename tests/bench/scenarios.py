@@ -1,88 +1,119 @@
-"""What is measured: the messages, and the pipelines that read them."""
+"""What is measured under full load: the rows, the query, the sink, and a model of the result."""
 
-import io
-import json
-import struct
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
 
-import avro.io
-import avro.schema
-
-COUNTRIES = ["US", "CA", "GB", "DE", "FR", "JP", "BR", "IN", "AU", "NL"]
-DEVICES = ["ios", "android", "web", "desktop"]
-DISTINCT_ROWS = 1000
-FIELDS: dict[str, Any] = {
-    "id": "long",
-    "user_id": "string",
-    "email": "string",
-    "country": "string",
-    "device": "string",
-    "amount": "double",
-    "price": {"type": "bytes", "logicalType": "decimal", "precision": 20, "scale": 4},
-    "ts": "long",
-    "sel_key": "int",
-}
-
-
-def record_schema(fields: dict[str, Any]) -> str:
-    listed = [{"name": name, "type": kind} for name, kind in fields.items()]
-    return json.dumps({"type": "record", "name": "BenchRecord", "fields": listed})
-
-
-def row(i: int) -> dict[str, Any]:
-    return {
-        "id": i,
-        "user_id": f"user_{i}",
-        "email": f"user_{i}@example.com",
-        "country": COUNTRIES[i % 10],
-        "device": DEVICES[i % 4],
-        "amount": i + 0.5,
-        "price": i.to_bytes(16, "big"),
-        "ts": 1_700_000_000 + i,
-        "sel_key": i % 10,
-    }
-
-
-def avro_payloads(schema_id: int) -> list[bytes]:
-    # As a decimal, the library would write the price in as few bytes as it needs, not in 16.
-    writer = avro.io.DatumWriter(avro.schema.parse(record_schema(FIELDS | {"price": "bytes"})))
-    payloads = []
-    for i in range(DISTINCT_ROWS):
-        body = io.BytesIO()
-        writer.write(row(i), avro.io.BinaryEncoder(body))
-        payloads.append(struct.pack(">bI", 0, schema_id) + body.getvalue())
-    return payloads
-
-
-def kafka_source(topic: str) -> dict[str, Any]:
-    return {"type": "kafka", "topic": topic, "starting_offsets": "earliest", "primary_key": "id"}
+from config import ROWS
+from data import CYCLED, HALF_UPDATES, MERCHANTS, VARIED, VARIED_JSON, WIDE, Dataset, Row, new_name
+from sinks import ClickHouseTable, KafkaTopic, PostgresTable, Sink, psql
 
 
 @dataclass(frozen=True)
+class Query:
+    columns: str
+    model: Callable[[Row], Row | None]  # None for a row that is left out
+    where: str = ""
+    looks_up_category: bool = False  # adds that column, from the table of merchants
+
+
+def pick(row: Row, names: str) -> Row:
+    return {name: row[name] for name in names.split()}
+
+
+def category(merchant: int) -> str:
+    return f"category_{merchant % 37}"
+
+
+@cache
+def merchants_table() -> str:
+    name = new_name()
+    rows = ", ".join(f"({merchant}, '{category(merchant)}')" for merchant in range(MERCHANTS))
+    psql(f"CREATE TABLE {name} (merchant integer PRIMARY KEY, category text)")
+    psql(f"INSERT INTO {name} VALUES {rows}")
+    return name
+
+
+def project(row: Row) -> Row:
+    computed = {"country": row["country"].lower(), "amount_with_fee": row["amount"] * 1.1}
+    return pick(row, "id user_id email device amount price ts") | computed
+
+
+def enrich(row: Row) -> Row:
+    return row | {
+        "segment": f"{row['country'].lower()}-{row['device']}",
+        "amount_with_fee": row["amount"] * 1.1,
+        "tier": "large" if row["amount"] >= 1000 else "small",
+        "category": category(row["merchant_id"]),
+    }
+
+
+PROJECTION = Query(
+    "id, user_id, email, lower(country) AS country, device, amount,"
+    " amount * 1.1 AS amount_with_fee, price, ts",
+    project,
+)
+FILTER = Query(
+    "id, user_id, email, country, ts",
+    lambda row: pick(row, "id user_id email country ts") if row["sel_key"] == 0 else None,
+    where="WHERE sel_key = 0",
+)
+CLEAN_UP = Query(
+    "id, user_id, email, lower(country) AS country, device, amount, price, ts, sel_key",
+    lambda row: row | {"country": row["country"].lower()},
+)
+ENRICH = Query(
+    f"{', '.join(WIDE.columns)}, lower(country) || '-' || device AS segment,"
+    " amount * 1.1 AS amount_with_fee,"
+    " CASE WHEN amount >= 1000 THEN 'large' ELSE 'small' END AS tier",
+    enrich,
+    looks_up_category=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
 class Scenario:
     name: str
-    sql: str
-    keeps_one_in: int
+    dataset: Dataset
+    query: Query | None  # without one, only the floor runs
+    sink: type[Sink] = Sink
+    floor: str | None = "consume"
+    rows: int = ROWS
+    other_sinks: dict[str, type[Sink]] = field(default_factory=dict)  # by system
 
-    def pipeline(self, topic: str) -> dict[str, Any]:
-        return {
-            "sources": {"events": kafka_source(topic)},
-            "transforms": {"shaped": {"type": "sql", "primary_key": "id", "sql": self.sql}},
-            "sinks": {"nowhere": {"type": "blackhole", "from": "shaped"}},
-        }
+    def expected_rows(self, messages: int) -> list[Row]:
+        results = (self.query.model(self.dataset.row(i)) for i in range(messages))
+        rows = [row for row in results if row]
+        return list({row["id"]: row for row in rows}.values()) if self.sink.is_keyed else rows
+
+    def rows_out(self, messages: int) -> int:
+        """How many reach the sink. No query's choice depends on the id."""
+        kept = [self.query.model(row) is not None for row in self.dataset.pool(messages)]
+        rounds, rest = divmod(messages, len(kept))
+        return rounds * sum(kept) + sum(kept[:rest])
+
+    def rows_stored(self, messages: int) -> int:
+        if not self.sink.is_keyed:
+            return self.rows_out(messages)
+        return sum(self.dataset.change(i)[1] == b"c" for i in range(messages))
 
 
 SCENARIOS = [
+    Scenario("fetch_only", VARIED, None, floor="fetch"),
+    Scenario("avro_cdc_projection", CYCLED, PROJECTION),
+    Scenario("avro_cdc_filter", CYCLED, FILTER),
+    Scenario("avro_varied_projection", VARIED, PROJECTION),
+    Scenario("avro_varied_filter", VARIED, FILTER),
+    Scenario("json_filter", VARIED_JSON, FILTER),
+    Scenario("kafka_to_kafka", VARIED, CLEAN_UP, KafkaTopic, "relay", ROWS // 2),
     Scenario(
-        "avro_cdc_projection",
-        "SELECT id, user_id, email, lower(country) AS country, device, amount,"
-        " amount * 1.1 AS amount_with_fee, price, ts FROM events",
-        keeps_one_in=1,
+        "enrich_clickhouse",
+        WIDE,
+        ENRICH,
+        ClickHouseTable,
+        rows=ROWS // 5,
+        other_sinks={"flink": Sink},
     ),
-    Scenario(
-        "avro_cdc_filter",
-        "SELECT id, user_id, email, country, ts FROM events WHERE sel_key = 0",
-        keeps_one_in=10,
-    ),
+    Scenario("kafka_to_postgres", VARIED, CLEAN_UP, PostgresTable, "copy", ROWS // 5),
+    Scenario("kafka_to_postgres_updates", HALF_UPDATES, CLEAN_UP, PostgresTable, None, ROWS // 10),
 ]

@@ -4,30 +4,27 @@ docs/development.md describes the method.
 """
 
 import json
-import os
-import re
-import subprocess
 import sys
-import tempfile
 import threading
 import time
-import urllib.request
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.client import HTTPException
 from pathlib import Path
 from statistics import median
 
-from bench import BUILD, RESULTS, ROWS, RUNS, fill_topic
+from config import BUILD, RESULTS, ROWS, RUNS
+from data import filled_topic
+from engines import Job, admin_url, runnel_pipeline, start_pipeline
+from process import Process
 from scenarios import SCENARIOS, Scenario
+from sinks import Sink, fetch
+from throughput import finish
 
-COUNTED_ROWS = ROWS // 50 * 10
+COUNTED_ROWS = ROWS // 10
 SCRAPE_INTERVAL_S = 1
 SLOWED_SCRAPE_INTERVAL_S = 15  # under Valgrind, which slows the rows and not the clock
 SERVING_THREADS = {"admin", "http-server", "otlp"}
-
-fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 
 
 @dataclass
@@ -59,7 +56,7 @@ class Audience:
                 name = (task / "comm").read_text().strip()
                 self.thread_ns[task.name, name] = int((task / "schedstat").read_text().split()[0])
 
-    def attend(self, worker: subprocess.Popen[str]) -> None:
+    def attend(self, worker: Process) -> None:
         ended = threading.Event()
         threads = [
             threading.Thread(target=self.watch),
@@ -67,7 +64,7 @@ class Audience:
         ]
         for thread in threads:
             thread.start()
-        while worker.poll() is None:
+        while not worker.has_ended:
             self.note_cpu()
             time.sleep(0.02)
         ended.set()
@@ -81,46 +78,36 @@ class Audience:
         return serving / sum(self.thread_ns.values())
 
 
-def run(command: list[str], scenario: Scenario, topic: str, rows: int) -> tuple[str, Audience]:
-    """Returns the log. A worker that has an admin server gets an audience."""
-    settings = {
-        "RUNNEL__APPLICATION_ID": f"bench-{uuid.uuid4().hex}",
-        "RUNNEL__NUM_RECORDS_BEFORE_STOP": str(rows // scenario.keeps_one_in),
-        "RUNNEL__ADMIN_API_PORT": "0",
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "pipeline.yaml").write_text(json.dumps(scenario.pipeline(topic)))
-        options = {"cwd": folder, "env": os.environ | settings, "text": True}
-        with Path(folder, "log").open("w") as log:
-            worker = subprocess.Popen([*command, "run", "pipeline.yaml"], stderr=log, **options)
-        interval_s = SLOWED_SCRAPE_INTERVAL_S if "valgrind" in command else SCRAPE_INTERVAL_S
-        audience = Audience("", worker.pid, interval_s)
-        while worker.poll() is None:
-            if found := re.search(r"inspect at (\S+)\n", Path(log.name).read_text()):
-                audience.url = found[1]
-                audience.attend(worker)
-            time.sleep(0.005)
-        text = Path(log.name).read_text()
-    if worker.returncode != 0 or f" {rows // scenario.keeps_one_in} rows out" not in text:
-        sys.exit(f"{command[-1]} failed:\n{text}")
-    return text, audience
+def start(program: list[str], scenario: Scenario, rows: int, **settings: str) -> Process:
+    job = Job(filled_topic(scenario.dataset, rows), scenario.query, Sink())
+    return start_pipeline(runnel_pipeline(job), scenario.rows_out(rows), settings, program)
 
 
-def count_instructions(program: str, scenario: Scenario, topic: str) -> int:
+def count_instructions(program: str, scenario: Scenario, is_watched: bool) -> int:
+    valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--fair-sched=yes"]
+    command = [*valgrind, "--cachegrind-out-file=/dev/null", str(BUILD / program)]
     # Under Valgrind a batch takes longer to fill than it may wait, and would be cut short.
-    valgrind = ["env", "RUNNEL__RECORD_BATCH_INTERVAL_MS=2000", "valgrind", "--tool=cachegrind"]
-    options = ["--cache-sim=no", "--fair-sched=yes", "--cachegrind-out-file=/dev/null"]
-    log, _ = run([*valgrind, *options, str(BUILD / program)], scenario, topic, COUNTED_ROWS)
-    return int(re.findall(r"I +refs: +([\d,]+)", log)[0].replace(",", ""))
+    with start(command, scenario, COUNTED_ROWS, RUNNEL__RECORD_BATCH_INTERVAL_MS="2000") as worker:
+        if is_watched:
+            Audience(admin_url(worker), worker.pid, SLOWED_SCRAPE_INTERVAL_S).attend(worker)
+        finish(worker, COUNTED_ROWS, scenario.rows_out(COUNTED_ROWS))
+        return int(worker.wait_for(r"I +refs: +([\d,]+)")[1][1].replace(",", ""))
 
 
-def measure(scenario: Scenario, counted_topic: str, topic: str) -> dict[str, list[float]]:
+def serving_share(scenario: Scenario) -> float:
+    with start([str(BUILD / "bin/runnel")], scenario, ROWS) as worker:
+        audience = Audience(admin_url(worker), worker.pid, SCRAPE_INTERVAL_S)
+        audience.attend(worker)
+        finish(worker, ROWS, scenario.rows_out(ROWS))
+    return audience.serving_share()
+
+
+def measure(scenario: Scenario) -> dict[str, list[float]]:
     figures: dict[str, list[float]] = {"unwatched": [], "watched": [], "serving_share": []}
     for _ in range(RUNS):
-        figures["unwatched"].append(count_instructions("bench/unwatched", scenario, counted_topic))
-        figures["watched"].append(count_instructions("bin/runnel", scenario, counted_topic))
-        _, audience = run([str(BUILD / "bin/runnel")], scenario, topic, ROWS)
-        figures["serving_share"].append(audience.serving_share())
+        figures["unwatched"].append(count_instructions("bench/unwatched", scenario, False))
+        figures["watched"].append(count_instructions("bin/runnel", scenario, True))
+        figures["serving_share"].append(serving_share(scenario))
     return figures
 
 
@@ -129,8 +116,7 @@ def millions(counts: list[float]) -> str:
 
 
 def main() -> None:
-    topics = fill_topic(COUNTED_ROWS), fill_topic(ROWS)
-    results = {scenario.name: measure(scenario, *topics) for scenario in SCENARIOS}
+    results = {each.name: measure(each) for each in SCENARIOS if each.name.startswith("avro_cdc")}
     RESULTS.with_name("watching.json").write_text(json.dumps(results, indent=2) + "\n")
 
     line = "{:<21}{:>20}{:>20}{:>8}{:>16}".format
