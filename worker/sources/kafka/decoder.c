@@ -1,9 +1,8 @@
 #include "worker/sources/kafka/decoder.h"
 
-#include <strings.h>
-
 #include "worker/formats/scalar.h"
 #include "worker/formats/type_map.h"
+#include "worker/sources/kafka/headers.h"
 
 #define MAX_KEY_BYTES (64 * KIB)
 
@@ -204,25 +203,18 @@ static enum row_op op_from_debezium(int letter)
 /* Without the header, `*op` stays as it is. */
 static bool read_op(const rd_kafka_message_t *message, enum row_op *op, struct error *err)
 {
-    rd_kafka_headers_t *headers;
-    rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &headers);
-    const char *name;
-    struct str value;
+    struct header header;
 
-    if (code)
-        return code == RD_KAFKA_RESP_ERR__NOENT || fail_row(err, "its headers are malformed");
-    for (size_t i = 0;
-         !rd_kafka_header_get_all(headers, i, &name, (const void **)&value.data, &value.size);
-         i++) {
-        if (!text_equal(name, KAFKA_OP_HEADER) && strcasecmp(name, KAFKA_OP_HEADER) != 0)
-            continue;
-        int letter = value.size == 1 ? value.data[0] | 0x20 : 0;
-        if (letter != 'c' && letter != 'r' && letter != OP_UPDATE && letter != OP_DELETE)
-            return fail_row(err,
-                            "the header " KAFKA_OP_HEADER " must be c, r, u or d, not \"%.*s\"",
-                            (int)MIN(value.size, 20), value.data ? value.data : "");
-        *op = op_from_debezium(letter);
-    }
+    if (!header_find(message, str_from(KAFKA_OP_HEADER), &header))
+        return fail_row(err, "its headers are malformed");
+    if (!header.exists)
+        return true;
+
+    int letter = header.value.size == 1 ? header.value.data[0] | 0x20 : 0;
+    if (letter != 'c' && letter != 'r' && letter != OP_UPDATE && letter != OP_DELETE)
+        return fail_row(err, "the header " KAFKA_OP_HEADER " must be c, r, u or d, not \"%.*s\"",
+                        (int)MIN(header.value.size, 20), header.value.data);
+    *op = op_from_debezium(letter);
     return true;
 }
 
