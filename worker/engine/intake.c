@@ -24,7 +24,7 @@ static bool attempt(struct task *task, size_t input, struct batch *batch, struct
     return false;
 }
 
-bool task_let_stand(struct task *task, struct error *err)
+bool intake_let_stand(struct task *task, struct error *err)
 {
     return outlet_release(&task->outlet, err);
 }
@@ -100,7 +100,7 @@ bool intake_flush(struct task *task, struct error *err)
     return rejects_flush(&task->rejects, err);
 }
 
-void task_flush_soon(struct task *task)
+void intake_flush_soon(struct task *task)
 {
     if (task->flush_at == NEVER)
         task->flush_at = clock_now() + task->linger_ms;
@@ -111,7 +111,7 @@ bool intake_note_pending(struct task *task, const struct batch_builder *rows, st
     if (batch_builder_is_full(rows))
         return intake_flush(task, err);
     if (batch_builder_rows(rows) > 0)
-        task_flush_soon(task);
+        intake_flush_soon(task);
     return true;
 }
 

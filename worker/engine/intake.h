@@ -16,3 +16,9 @@ MUST_CHECK bool intake_note_pending(struct task *task, const struct batch_builde
 
 /* Processes the rows that are short of a batch, and sends the dead letters on. */
 MUST_CHECK bool intake_flush(struct task *task, struct error *err);
+
+/* Sees to it that rows and dead letters that are short of a batch do not wait for ever. */
+void intake_flush_soon(struct task *task);
+
+/* In `process`: what the node has emitted so far is not taken back if the call then fails. */
+MUST_CHECK bool intake_let_stand(struct task *task, struct error *err);

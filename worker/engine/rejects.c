@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "common/json.h"
-#include "worker/engine/task.h"
+#include "worker/engine/intake.h"
 #include "worker/formats/json_encode.h"
 
 /* Beyond these, an epoch's rejects are logged as one total. */
@@ -145,7 +145,7 @@ bool node_reject(struct node *node, const char *position, struct str payload, st
     if (!add_letter(node, position, payload, &cause, err))
         return false;
     series_add(node->task->meter.shared->letters, 1);
-    task_flush_soon(node->task);
+    intake_flush_soon(node->task);
     return !batch_builder_is_full(&rejects->letters) || rejects_flush(rejects, err);
 }
 

@@ -49,12 +49,6 @@ void task_destroy(struct task *task);
 void task_start(struct task *task);
 void task_join(struct task *task);
 
-/* Sees to it that rows and dead letters that are short of a batch do not wait for ever. */
-void task_flush_soon(struct task *task);
-
-/* In `process`: what the node has emitted so far is not taken back if the call then fails. */
-MUST_CHECK bool task_let_stand(struct task *task, struct error *err);
-
 /* As retry_wait(), and the wait does not count as work. */
 MUST_CHECK bool task_wait_to_retry(struct task *task, struct error *err);
 

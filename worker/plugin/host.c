@@ -8,8 +8,8 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "worker/arrow/foreign.h"
+#include "worker/engine/intake.h"
 #include "worker/engine/metrics.h"
-#include "worker/engine/task.h"
 #include "worker/plugin/instance.h"
 
 static struct instance *instance_of(struct runnel_host *host)
@@ -86,7 +86,7 @@ static bool pass_on(struct instance *instance, struct batch *batch, struct error
     if (instance->step == STEP_READ)
         return node_emit_read(node, batch, err);
     return node_emit(node, batch, err) &&
-           (!is_unrepeatable(&instance->extension->abi) || task_let_stand(node->task, err));
+           (!is_unrepeatable(&instance->extension->abi) || intake_let_stand(node->task, err));
 }
 
 static bool emit(struct instance *instance, struct ArrowArray *array, struct error *err)
