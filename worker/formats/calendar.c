@@ -44,16 +44,11 @@ static bool take_char(struct str *text, char c)
     return true;
 }
 
-static ALWAYS_INLINE bool take_number(struct str *text, size_t digits, int64_t max, int64_t *value)
+static bool take_number(struct str *text, size_t digits, int64_t max, int64_t *value)
 {
-    if (text->size < digits)
+    if (text->size < digits || !is_digit(text->data[0]) ||
+        !parse_int64((struct str){text->data, digits}, value))
         return false;
-    *value = 0;
-    for (size_t i = 0; i < digits; i++) {
-        if (!is_digit(text->data[i]))
-            return false;
-        *value = *value * 10 + (text->data[i] - '0');
-    }
     *text = (struct str){text->data + digits, text->size - digits};
     return *value <= max;
 }

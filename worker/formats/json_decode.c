@@ -26,16 +26,19 @@ struct json_decoder {
     struct error *err;
 };
 
-static void build_shape(struct arena *arena, const struct field *field, struct shape *shape)
+static void build_shape(struct json_decoder *decoder, const struct field *field,
+                        struct shape *shape)
 {
+    struct arena *arena = &decoder->arena;
+
     shape->is_text = field->type == TYPE_UTF8 && !field_is_wide_decimal(field);
     shape->children = ARENA_NEW(arena, struct shape, field->child_count);
     if (field->type == TYPE_STRUCT) {
         shape->keys = ARENA_NEW(arena, struct json_keys, 1);
-        json_keys_init(shape->keys, arena, field);
+        json_keys_init(shape->keys, arena, field, !decoder->is_inferred);
     }
     for (size_t i = 0; i < field->child_count; i++)
-        build_shape(arena, &field->children[i], &shape->children[i]);
+        build_shape(decoder, &field->children[i], &shape->children[i]);
 }
 
 struct json_decoder *json_decoder_new(const struct field *columns, bool is_inferred)
@@ -45,7 +48,7 @@ struct json_decoder *json_decoder_new(const struct field *columns, bool is_infer
     decoder->scratch = BUF(ROW_MAX_BYTES);
     decoder->is_inferred = is_inferred;
     decoder->op = field_find(columns, str_from(OP_COLUMN));
-    build_shape(&decoder->arena, columns, &decoder->root);
+    build_shape(decoder, columns, &decoder->root);
     return decoder;
 }
 

@@ -18,14 +18,15 @@ struct key_guess {
 };
 
 struct json_keys {
-    size_t child_count;
+    size_t child_count, unknown_count;
     struct key_guess first;
     struct key_guess *after; /* one for each child, then some that unknown keys share */
     struct key_slot *slots;  /* a hash table of the children's names */
     size_t slot_mask;
 };
 
-void json_keys_init(struct json_keys *keys, struct arena *arena, const struct field *parent);
+void json_keys_init(struct json_keys *keys, struct arena *arena, const struct field *parent,
+                    bool expects_unknown);
 
 /* Makes `guess` expect `lead`, which json_next_member() has just read and found `key` in. */
 void json_keys_learn(struct json_keys *keys, struct key_guess *guess, struct str lead,
