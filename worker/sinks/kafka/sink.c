@@ -68,6 +68,9 @@ static bool connect_producer(struct kafka *kafka, struct error *err)
         /* Not their "_random" forms, which would scatter the rows whose key is empty. */
         {"partitioner", kafka->partitioner == PARTITIONER_MURMUR2 ? "murmur2" : "consistent"},
 
+        /* Each batch is flushed, so this delays nothing. It keeps one from leaving in pieces. */
+        {"linger.ms", "50"},
+
         /* Then the engine takes over the retries, and shows them in the status. */
         {"message.timeout.ms", "30000"},
         {0},
