@@ -6,7 +6,6 @@
 
 #define MAX_PIECE_SIZE  (32 * MIB) /* what can arrive at once, which HTTP/2's window bounds */
 #define MAX_RESULT_SIZE (16 * MIB)
-#define MAX_INSERT_SIZE (1024 * MIB)
 #define TAIL_SIZE       (32 * KIB) /* the server cuts an exception to half of this */
 
 #define VERSION_WITH_LIMIT 2102
@@ -30,7 +29,6 @@ bool clickhouse_init(struct clickhouse *client, const struct clickhouse_config *
         .http = http_client_new(cancel),
         .ca = BUF(MIB),
         .target = BUF(MIB),
-        .packed = BUF(MAX_INSERT_SIZE),
         .response.body = BUF(MAX_PIECE_SIZE),
         .tail = BUF(4 * TAIL_SIZE),
     };
@@ -53,7 +51,6 @@ void clickhouse_close(struct clickhouse *client)
     decompressor_free(client->decompressor);
     buf_free(&client->ca);
     buf_free(&client->target);
-    buf_free(&client->packed);
     buf_free(&client->response.body);
     buf_free(&client->tail);
     arena_free(&client->arena);
@@ -289,24 +286,47 @@ bool clickhouse_begin(struct clickhouse *client, const char *sql, const char *se
     return post(client, str_from(sql), encodings[config->compression].accept, err);
 }
 
+static bool compresses_rows(const struct clickhouse_config *config)
+{
+    return config->compression == CLICKHOUSE_GZIP ? config->compression_level > 0
+                                                  : config->compression != CLICKHOUSE_NONE;
+}
+
+bool clickhouse_pack(struct clickhouse *client, struct str piece, struct buf *data,
+                     struct error *err)
+{
+    const struct clickhouse_config *config = client->config;
+    int level = config->compression == CLICKHOUSE_GZIP ? (int)config->compression_level : 1;
+
+    if (!compresses_rows(config)) {
+        buf_add(data, piece.data, piece.size);
+        return true;
+    }
+    if (!client->compressor)
+        client->compressor = compressor_new(encodings[config->compression].kind, level);
+    return compressor_write(client->compressor, piece, data, err);
+}
+
+bool clickhouse_pack_end(struct clickhouse *client, struct buf *data, struct error *err)
+{
+    return !client->compressor || compressor_finish(client->compressor, data, err);
+}
+
+void clickhouse_pack_abandon(struct clickhouse *client)
+{
+    compressor_free(client->compressor);
+    client->compressor = NULL;
+}
+
 static bool post_rows(struct clickhouse *client, const char *sql, struct str data,
                       struct error *err)
 {
     const struct clickhouse_config *config = client->config;
-    bool is_gzip = config->compression == CLICKHOUSE_GZIP;
 
     buf_add_text(&client->target, "&query=");
     http_add_escaped(&client->target, sql);
-    if (config->compression == CLICKHOUSE_NONE || (is_gzip && config->compression_level == 0))
-        return post(client, data, NULL, err);
-
-    if (!client->compressor)
-        client->compressor = compressor_new(encodings[config->compression].kind,
-                                            is_gzip ? (int)config->compression_level : 1);
-    buf_clear(&client->packed);
-    return compressor_write(client->compressor, data, &client->packed, err) &&
-           compressor_finish(client->compressor, &client->packed, err) &&
-           post(client, buf_str(&client->packed), encodings[config->compression].content, err);
+    return post(client, data,
+                compresses_rows(config) ? encodings[config->compression].content : NULL, err);
 }
 
 bool clickhouse_execute(struct clickhouse *client, const char *sql, const char *settings,

@@ -49,7 +49,7 @@ struct clickhouse {
     struct http_url url;
     struct http_client *http;
     struct compressor *compressor;
-    struct buf ca, target, packed;
+    struct buf ca, target;
     const char *headers[4];
     struct http_request request;
     struct http_response response;
@@ -71,8 +71,17 @@ MUST_CHECK const struct doc *clickhouse_select(struct clickhouse *client, struct
 NEVER_NULL const char *clickhouse_value(const struct doc *rows, size_t row, size_t column);
 
 /*
+ * The data of an INSERT is made a piece at a time, so that it is only held whole once it is
+ * compressed. After the last piece comes one of the other two calls.
+ */
+MUST_CHECK bool clickhouse_pack(struct clickhouse *client, struct str piece, struct buf *data,
+                                struct error *err);
+MUST_CHECK bool clickhouse_pack_end(struct clickhouse *client, struct buf *data, struct error *err);
+void clickhouse_pack_abandon(struct clickhouse *client);
+
+/*
  * A statement without a result. `settings` is "&NAME=VALUE...", or "". `data` is what an INSERT
- * reads, or empty.
+ * reads, from clickhouse_pack(), or empty.
  */
 MUST_CHECK bool clickhouse_execute(struct clickhouse *client, const char *sql, const char *settings,
                                    struct str data, struct error *err);

@@ -7,6 +7,8 @@
 #define MAX_KEY_VALUES  4000
 #define STATEMENT_BYTES (100 * KIB)
 
+#define TOO_LARGE "the rows are too large for one insert"
+
 struct builder {
     struct changes *changes;
     struct destination *destination;
@@ -22,6 +24,7 @@ void changes_free(struct changes *changes)
 {
     buf_free(&changes->block);
     buf_free(&changes->deletes);
+    buf_free(&changes->piece);
 }
 
 static bool is_null(const struct builder *builder, const struct destination_column *column,
@@ -55,14 +58,25 @@ static bool write_column(const struct builder *builder, struct destination_colum
             return false;
     return inserts->count == 0 ||
            native_column_write(&column->native, batch_column(builder->batch, column->index),
-                               inserts, &builder->changes->block, err);
+                               inserts, &builder->changes->piece, err);
 }
 
-static bool write_block(const struct builder *builder, struct error *err)
+static bool pack_piece(struct changes *changes, struct error *err)
+{
+    bool ok = changes->piece.overflowed ? fail_row(err, TOO_LARGE)
+                                        : clickhouse_pack(changes->client, buf_str(&changes->piece),
+                                                          &changes->block, err);
+
+    buf_clear(&changes->piece);
+    return ok;
+}
+
+static bool write_columns(const struct builder *builder, struct error *err)
 {
     const struct selection *inserts = &builder->inserts;
-    struct buf *out = &builder->changes->block;
+    struct buf *out = &builder->changes->piece;
 
+    buf_clear(out);
     buf_add_varint(out, builder->destination->column_count + builder->is_append_only);
     buf_add_varint(out, inserts->count);
     for (size_t i = 0; i < builder->destination->column_count; i++) {
@@ -71,22 +85,33 @@ static bool write_block(const struct builder *builder, struct error *err)
         begin_column(out, column->name, column->type);
         if (!write_column(builder, column, err))
             return with_context(err, "column \"%s\"", column->name);
+        if (!pack_piece(builder->changes, err))
+            return false;
     }
     if (builder->is_append_only) {
         begin_column(out, DELETED_COLUMN, "UInt8");
         for (size_t i = 0; i < inserts->count; i++)
             buf_add_char(out, (char)(inserts->ops[inserts->rows[i]] == OP_DELETE));
     }
-    return true;
+    return pack_piece(builder->changes, err);
 }
 
-void changes_build_empty(struct changes *changes, struct destination *destination,
-                         bool is_append_only)
+static bool write_block(const struct builder *builder, struct error *err)
 {
-    struct error never;
+    struct changes *changes = builder->changes;
 
+    if (write_columns(builder, err) && clickhouse_pack_end(changes->client, &changes->block, err))
+        return true;
+    clickhouse_pack_abandon(changes->client);
+    return false;
+}
+
+bool changes_build_empty(struct changes *changes, struct destination *destination,
+                         bool is_append_only, struct error *err)
+{
     buf_clear(&changes->block);
-    write_block(&(struct builder){changes, destination, .is_append_only = is_append_only}, &never);
+    return write_block(&(struct builder){changes, destination, .is_append_only = is_append_only},
+                       err);
 }
 
 /* --- Deletes --- */
@@ -179,5 +204,5 @@ bool changes_build(struct changes *changes, struct destination *destination, con
     free(rows);
     free(is_last);
     return ok && ((!changes->block.overflowed && !changes->deletes.overflowed) ||
-                  fail_row(err, "the rows are too large for one insert"));
+                  fail_row(err, TOO_LARGE));
 }

@@ -4,11 +4,14 @@
 #include "worker/sinks/clickhouse/destination.h"
 
 struct changes {
-    struct buf block;   /* in the Native format; empty if there are no rows */
+    struct clickhouse *client;
+    struct buf block;   /* in the Native format, packed by `client`; empty if there are no rows */
     struct buf deletes; /* statements, each ended by a NUL */
+    struct buf piece;   /* the column that is on its way into `block` */
 };
 
-#define CHANGES ((struct changes){BUF(1024 * MIB), BUF(1024 * MIB)})
+#define CHANGES(client)                                                                            \
+    ((struct changes){client, BUF(1024 * MIB), BUF(1024 * MIB), BUF(1024 * MIB)})
 
 /* Replaces the contents. With `deduplicate`, only the last row of each key is inserted. */
 MUST_CHECK bool changes_build(struct changes *changes, struct destination *destination,
@@ -16,6 +19,6 @@ MUST_CHECK bool changes_build(struct changes *changes, struct destination *desti
                               bool deduplicate, struct error *err);
 
 /* A block with every column and no rows, before any batch has been built. */
-void changes_build_empty(struct changes *changes, struct destination *destination,
-                         bool is_append_only);
+MUST_CHECK bool changes_build_empty(struct changes *changes, struct destination *destination,
+                                    bool is_append_only, struct error *err);
 void changes_free(struct changes *changes);

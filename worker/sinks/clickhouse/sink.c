@@ -50,7 +50,7 @@ static bool sink_configure(struct node *node, struct error *err)
         node->options.batch_flush_interval = DEFAULT_FLUSH_INTERVAL;
     if (!sink->layout.append_only_mode)
         sink->layout.version_column_name = NULL;
-    sink->changes = CHANGES;
+    sink->changes = CHANGES(&sink->client);
     sink->token[0] = random_u64();
     return clickhouse_init(&sink->client, &sink->config, node->cancel, err);
 }
@@ -114,8 +114,9 @@ static bool prepare(struct node *node, bool dry_run, struct error *err)
         return true;
     sink->insert =
         arena_printf(&sink->destination.arena, "%s FORMAT Native", sink->destination.insert);
-    changes_build_empty(&sink->changes, &sink->destination, sink->layout.append_only_mode);
-    return insert_rows(sink, err);
+    return changes_build_empty(&sink->changes, &sink->destination, sink->layout.append_only_mode,
+                               err) &&
+           insert_rows(sink, err);
 }
 
 static bool sink_open(struct node *node, struct error *err)
