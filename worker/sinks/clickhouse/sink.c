@@ -15,7 +15,7 @@
 
 #define DEFAULT_BATCH_SIZE     100000
 #define DEFAULT_FLUSH_INTERVAL 1000
-#define BATCH_BYTES            (16 * MIB) /* each insert makes a part, which has to be merged */
+#define BATCH_BYTES            (8 * MIB) /* each insert makes a part to merge, but is held whole */
 
 #define UNKNOWN_COMPRESSION_METHOD 89
 
