@@ -28,7 +28,9 @@ static void put_decimal(struct buf *buf, const uint64_t *limbs, size_t count)
         big[i] = htobe64(limbs[count - 1 - i]);
 
     size_t spare = __builtin_clrsbll((int64_t)limbs[count - 1]) / 8;
-    avro_put_bytes(buf, (struct str){(char *)big + spare, count * sizeof(*big) - spare});
+    size_t size = count * sizeof(*big) - spare;
+    avro_put_long(buf, (int64_t)size);
+    buf_add(buf, (char *)big + spare, size);
 }
 
 /* Not inlined, so that its room is not in every frame of a deep value. */
