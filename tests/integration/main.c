@@ -1,6 +1,7 @@
-#include "tests/support/test.h"
+#include "tests/support/kafka_tools.h"
 
 int main(int argc, char **argv)
 {
+    kafka_tools_start();
     return test_main(argc, argv, 180);
 }

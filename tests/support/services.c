@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "common/random.h"
-#include "tests/support/process.h"
+#include "tests/support/kafka_tools.h"
 
 const char *service_variable(const char *name)
 {
@@ -70,7 +70,7 @@ const char *database_create(void)
 {
     const char *name = test_printf("test_%" PRIx64, random_u64());
 
-    sql_in(service_variable("PGDATABASE"), test_printf("CREATE DATABASE %s", name));
+    sql_in(service_variable("PGDATABASE"), test_printf("CREATE DATABASE %s STRATEGY file_copy", name));
     return name;
 }
 
@@ -126,13 +126,13 @@ const char *topic(void)
 
 void produce_with(const char *const *lines_and_options)
 {
-    const char *argv[16] = {test_printf("%s/tests/support/produce", test_root()), topic()};
+    const char *argv[16] = {"produce", topic()};
 
     for (size_t i = 1; lines_and_options[i]; i++) {
         ck_assert_uint_lt(i + 2, COUNT_OF(argv));
         argv[i + 1] = lines_and_options[i];
     }
-    assert_exit(process_start(argv, lines_and_options[0]), 0);
+    kafka_tool(argv, lines_and_options[0]);
 }
 
 void produce_avro(const char *schema, const char *lines)
