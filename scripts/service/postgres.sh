@@ -26,6 +26,17 @@ borrow_postgres() {
 	cp "$home/../postgres/password" "$home/password"
 }
 
+# The password as Postgres stores it, but hashed once. By default, each client does that 4096 times
+# for each connection.
+quick_verifier() {
+	local salt=runnel-tests salted stored server
+	salted=$(printf '%s\0\0\0\1' $salt | openssl mac -digest SHA256 -macopt "key:$1" HMAC)
+	local sign=(openssl mac -digest SHA256 -macopt "hexkey:$salted" -binary HMAC)
+	stored=$(printf 'Client Key' | "${sign[@]}" | openssl sha256 -binary | base64)
+	server=$(printf 'Server Key' | "${sign[@]}" | base64)
+	echo "SCRAM-SHA-256\$1:$(printf %s $salt | base64)\$$stored:$server"
+}
+
 postgres_create() (
 	cd /
 	hand_over_home
@@ -33,13 +44,16 @@ postgres_create() (
 	"${unprivileged[@]}" "$(postgres_bin)/initdb" --pgdata="$home/data" --username=$pg_user \
 		--pwfile="$home/password" --auth=scram-sha-256 --encoding=UTF8 --locale=C --no-sync
 	echo 'host all all all scram-sha-256' >"$home/data/pg_hba.conf"
-	"${unprivileged[@]}" "$(postgres_bin)/postgres" --single -D "$home/data" postgres \
-		<<<"CREATE DATABASE $pg_db"
+	"${unprivileged[@]}" "$(postgres_bin)/postgres" --single -D "$home/data" postgres <<-END
+		CREATE DATABASE $pg_db
+		${SERVICES_LIGHT:+ALTER ROLE $pg_user PASSWORD '$(quick_verifier "$(<"$home/password")")'}
+	END
 )
 
 postgres_start() {
 	launch "${unprivileged[@]}" "$(postgres_bin)/postgres" -D "$home/data" -h "$host" -p "$port" \
-		-c unix_socket_directories= -c timezone=UTC ${SERVICES_LIGHT:+-c fsync=off}
+		-c unix_socket_directories= -c timezone=UTC \
+		${SERVICES_LIGHT:+-c fsync=off -c full_page_writes=off -c autovacuum=off}
 }
 
 postgres_answers() { "$(postgres_bin)/pg_isready" -q -h "$host" -p "$port" -U $pg_user -d $pg_db; }
