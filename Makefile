@@ -220,9 +220,13 @@ lint-format: deps-lint
 
 lint-tidy: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(c_files)))
 
+# clang-tidy takes an eighth less time with jemalloc and huge pages.
+tidy := $(if $(build_deps),LD_PRELOAD=$(CURDIR)/.deps/build/lib/libjemalloc.so.2 MALLOC_CONF=thp:always) \
+	clang-tidy-19 --quiet
+
 build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(c_files)) $(build_deps) | deps-lint deps-test
 	@echo "TIDY $<" && mkdir -p $(@D)
-	@clang-tidy-19 --quiet $< -- $(language) -Iworker/include 2>$@.log || { cat $@.log; false; }
+	@$(tidy) $< -- $(language) -Iworker/include 2>$@.log || { cat $@.log; false; }
 	@touch $@
 
 lint-shell: deps-lint
