@@ -1,4 +1,5 @@
-/* tests/support/produce and tests/support/consume, without the cost of starting Python each time. */
+/* tests/support/produce and tests/support/consume, without the cost of starting Python each time.
+ */
 #pragma once
 
 #include "tests/support/test.h"

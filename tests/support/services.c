@@ -70,7 +70,8 @@ const char *database_create(void)
 {
     const char *name = test_printf("test_%" PRIx64, random_u64());
 
-    sql_in(service_variable("PGDATABASE"), test_printf("CREATE DATABASE %s STRATEGY file_copy", name));
+    sql_in(service_variable("PGDATABASE"),
+           test_printf("CREATE DATABASE %s STRATEGY file_copy", name));
     return name;
 }
 
