@@ -44,10 +44,11 @@ postgres_create() (
 	"${unprivileged[@]}" "$(postgres_bin)/initdb" --pgdata="$home/data" --username=$pg_user \
 		--pwfile="$home/password" --auth=scram-sha-256 --encoding=UTF8 --locale=C --no-sync
 	echo 'host all all all scram-sha-256' >"$home/data/pg_hba.conf"
-	"${unprivileged[@]}" "$(postgres_bin)/postgres" --single -D "$home/data" postgres <<-END
-		CREATE DATABASE $pg_db
-		${SERVICES_LIGHT:+ALTER ROLE $pg_user PASSWORD '$(quick_verifier "$(<"$home/password")")'}
-	END
+	local statements=("CREATE DATABASE $pg_db")
+	[[ -z ${SERVICES_LIGHT:-} ]] ||
+		statements+=("ALTER ROLE $pg_user PASSWORD '$(quick_verifier "$(<"$home/password")")'")
+	printf '%s\n' "${statements[@]}" |
+		"${unprivileged[@]}" "$(postgres_bin)/postgres" --single -D "$home/data" postgres
 )
 
 postgres_start() {
