@@ -21,6 +21,21 @@ TEST(printf_grows_the_buffer_at_every_boundary)
     }
 }
 
+TEST(a_varint_needs_only_the_room_that_it_takes)
+{
+    for (size_t bits = 0; bits < 64; bits++) {
+        size_t size = bits / 7 + 1;
+        struct buf enough = BUF(size), small = BUF(size - 1);
+
+        buf_add_varint(&enough, (uint64_t)1 << bits);
+        buf_add_varint(&small, (uint64_t)1 << bits);
+        ck_assert(!enough.overflowed && small.overflowed);
+        ck_assert_uint_eq(enough.size, size);
+        ck_assert_int_eq(enough.data[size - 1], 1 << bits % 7);
+        buf_free(&enough);
+    }
+}
+
 TEST(an_append_past_the_limit_is_dropped_and_remembered)
 {
     struct buf buf = BUF(8);
