@@ -50,7 +50,8 @@ static const char *const consumer_settings[][2] = {
 static const char *const producer_settings[][2] = {
     {"enable.idempotence", "true"},
     {"compression.type", "lz4"},
-    {"linger.ms", "200"},
+    {"partitioner", "consistent"},
+    {"linger.ms", "50"},
     {"queue.buffering.max.messages", "50000"},
     {0},
 };
