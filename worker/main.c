@@ -4,6 +4,7 @@
 
 #include "common/settings.h"
 #include "worker/admin/admin.h"
+#include "worker/allocator.h"
 #include "worker/cli.h"
 #include "worker/connectors.h"
 #include "worker/describe.h"
@@ -16,8 +17,7 @@
 #include "worker/trial/command.h"
 #include "worker/udf/instance.h"
 
-/* Read by jemalloc, whose default is to keep freed pages for ten seconds: 40 MB under load. */
-const char *malloc_conf = "dirty_decay_ms:1000";
+const char *malloc_conf = ALLOCATOR_OPTIONS;
 
 struct worker {
     struct arguments arguments;

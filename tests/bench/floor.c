@@ -13,13 +13,13 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "worker/allocator.h"
 
 #define BATCH_SIZE  256
 #define PATIENCE_MS 30000
 #define PROGRESS_MS 100
 
-/* As in worker/main.c. */
-const char *malloc_conf = "dirty_decay_ms:1000";
+const char *malloc_conf = ALLOCATOR_OPTIONS;
 
 static _Noreturn void die(const char *cause)
 {

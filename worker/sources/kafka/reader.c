@@ -17,15 +17,26 @@ bool reader_configure(struct reader *reader, struct node *node, struct error *er
     return consumer_check_config(&reader->config, err);
 }
 
+/*
+ * Each message holds counts that the fetching thread is raising meanwhile. Dropping them in one go
+ * keeps those cache lines from changing cores for every message.
+ */
+static void release_messages(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->count; i++)
+        rd_kafka_message_destroy(reader->messages[i]);
+    reader->first = reader->count = 0;
+}
+
 /* Takes more from the client once all that was taken has been read. It also runs its callbacks. */
 static void fetch(struct reader *reader)
 {
     if (reader->first < reader->count)
         return;
+    release_messages(reader);
 
     ssize_t count = rd_kafka_consume_batch_queue(reader->consumer.queue, 0, reader->messages,
                                                  READER_FETCH_SIZE);
-    reader->first = 0;
     reader->count = MAX(count, 0);
 }
 
@@ -177,7 +188,6 @@ bool reader_peek(struct reader *reader, const rd_kafka_message_t **message, stru
             return true;
         if ((*message)->err && !read_event(reader, *message, err))
             return false;
-        rd_kafka_message_destroy(reader->messages[reader->first]);
     }
     *message = NULL;
     return true;
@@ -185,10 +195,9 @@ bool reader_peek(struct reader *reader, const rd_kafka_message_t **message, stru
 
 void reader_advance(struct reader *reader)
 {
-    rd_kafka_message_t *message = reader->messages[reader->first++];
+    const rd_kafka_message_t *message = reader->messages[reader->first++];
 
     reader->partitions.all[message->partition].next = message->offset + 1;
-    rd_kafka_message_destroy(message);
 }
 
 /* What was fetched of a partition that leaves must not turn up if it comes back. */
@@ -221,8 +230,7 @@ bool reader_finalize(struct reader *reader, struct error *err)
 
 void reader_close(struct reader *reader)
 {
-    while (reader->first < reader->count)
-        rd_kafka_message_destroy(reader->messages[reader->first++]);
+    release_messages(reader);
     partitions_free(&reader->partitions);
     consumer_close(&reader->consumer);
 }

@@ -16,7 +16,7 @@ struct reader {
     int64_t discover_at;
     int64_t settle_at; /* 0 while it has its share of the partitions */
 
-    /* Taken from the client but not yet read: those from `first` up to `count`. */
+    /* Taken from the client. Those from `first` on are yet to be read. */
     rd_kafka_message_t *messages[READER_FETCH_SIZE];
     size_t first, count;
 };
