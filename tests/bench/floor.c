@@ -18,6 +18,7 @@
 #define BATCH_SIZE  256
 #define PATIENCE_MS 30000
 #define PROGRESS_MS 100
+#define FLUSH_SIZE  4000
 
 const char *malloc_conf = ALLOCATOR_OPTIONS;
 
@@ -34,13 +35,13 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
         die(rd_kafka_err2str(message->err));
 }
 
-/* Keep the settings and BATCH_SIZE in step with worker/sources/kafka and worker/sinks/kafka. */
+/* Keep the settings and the sizes in step with worker/sources/kafka and worker/sinks/kafka. */
 static const char *const consumer_settings[][2] = {
     {"group.id", "floor"},
     {"enable.auto.commit", "false"},
     {"enable.auto.offset.store", "false"},
     {"queued.min.messages", "20000"},
-    {"queued.max.messages.kbytes", "16384"},
+    {"queued.max.messages.kbytes", "8192"},
     {"fetch.max.bytes", "4194304"},
     {"fetch.queue.backoff.ms", "5"},
     {"check.crcs", "true"},
@@ -52,7 +53,6 @@ static const char *const producer_settings[][2] = {
     {"compression.type", "lz4"},
     {"partitioner", "consistent"},
     {"linger.ms", "50"},
-    {"queue.buffering.max.messages", "50000"},
     {0},
 };
 
@@ -101,16 +101,14 @@ static bool is_insert(const rd_kafka_message_t *message)
 
 static void relay(rd_kafka_t *producer, rd_kafka_topic_t *topic, const rd_kafka_message_t *message)
 {
-    rd_kafka_resp_err_t code;
+    rd_kafka_resp_err_t code =
+        rd_kafka_producev(producer, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                          RD_KAFKA_V_KEY(&message->offset, sizeof(message->offset)),
+                          RD_KAFKA_V_HEADER("dbz.op", "c", 1),
+                          RD_KAFKA_V_VALUE(message->payload, message->len), RD_KAFKA_V_END);
 
-    while ((code = rd_kafka_producev(producer, RD_KAFKA_V_RKT(topic),
-                                     RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-                                     RD_KAFKA_V_KEY(&message->offset, sizeof(message->offset)),
-                                     RD_KAFKA_V_HEADER("dbz.op", "c", 1),
-                                     RD_KAFKA_V_VALUE(message->payload, message->len),
-                                     RD_KAFKA_V_END)) == RD_KAFKA_RESP_ERR__QUEUE_FULL)
-        rd_kafka_poll(producer, 100);
-    if (code)
+    if (code ||
+        (message->offset % FLUSH_SIZE == 0 && (code = rd_kafka_flush(producer, PATIENCE_MS))))
         die(rd_kafka_err2str(code));
 }
 
@@ -144,10 +142,9 @@ int main(int argc, char **argv)
             inserts += !reads_header || is_insert(batch[i]);
             if (producer)
                 relay(producer, output, batch[i]);
-            rd_kafka_message_destroy(batch[i]);
         }
-        if (producer)
-            rd_kafka_poll(producer, 0);
+        for (ssize_t i = 0; i < size; i++)
+            rd_kafka_message_destroy(batch[i]);
         seen += size;
         if (clock_now() >= report_at) {
             fprintf(stderr, "progress %" PRIu64 "\n", seen);

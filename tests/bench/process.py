@@ -114,6 +114,9 @@ class Process:
         clock = ~self.pid << 3 | 2  # as clock_getcpuclockid() makes it
         return (time.clock_gettime_ns(clock) - compiling_ns) / 1e9
 
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+
     def cost_so_far(self) -> Figures:
         peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[0]
         return {

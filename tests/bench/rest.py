@@ -77,6 +77,7 @@ class Watcher:
 @contextmanager
 def window(engine: Process, figures: Figures) -> Iterator[None]:
     """Adds to `figures` what the engine used meanwhile."""
+    engine.forget_peak()
     before = engine.cost_so_far()
     yield
     after = engine.cost_so_far()

@@ -75,10 +75,11 @@ ENRICH = Query(
 class Scenario:
     name: str
     dataset: Dataset
-    query: Query | None  # without one, only the floor runs
+    query: Query
     sink: type[Sink] = Sink
     floor: str | None = "consume"
     rows: int = ROWS
+    engines: tuple[str, ...] = ("runnel", "flink")
     other_sinks: dict[str, type[Sink]] = field(default_factory=dict)  # by system
 
     def expected_rows(self, messages: int) -> list[Row]:
@@ -99,7 +100,7 @@ class Scenario:
 
 
 SCENARIOS = [
-    Scenario("fetch_only", VARIED, None, floor="fetch"),
+    Scenario("fetch_only", VARIED, CLEAN_UP, floor="fetch", engines=()),
     Scenario("avro_cdc_projection", CYCLED, PROJECTION),
     Scenario("avro_cdc_filter", CYCLED, FILTER),
     Scenario("avro_varied_projection", VARIED, PROJECTION),
@@ -114,6 +115,7 @@ SCENARIOS = [
         rows=ROWS // 5,
         other_sinks={"flink": Sink},
     ),
+    Scenario("enrich_blackhole", WIDE, ENRICH, floor=None, rows=ROWS // 5, engines=("runnel",)),
     Scenario("kafka_to_postgres", VARIED, CLEAN_UP, PostgresTable, "copy", ROWS // 5),
     Scenario("kafka_to_postgres_updates", HALF_UPDATES, CLEAN_UP, PostgresTable, None, ROWS // 10),
 ]

@@ -129,8 +129,8 @@ def prepare(scenario: Scenario) -> dict[str, Callable[[], Figures]]:
     runs = {}
     if scenario.floor and "floor" in SYSTEMS:
         runs["floor"] = partial(FLOORS[scenario.floor], scenario)
-    for system in ENGINES:
-        if scenario.query and system in SYSTEMS:
+    for system in scenario.engines:
+        if system in SYSTEMS:
             check_output(scenario, system)
             runs[system] = partial(run_engine, scenario, system)
     return runs

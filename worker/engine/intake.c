@@ -103,7 +103,7 @@ bool intake_flush(struct task *task, struct error *err)
 void intake_flush_soon(struct task *task)
 {
     if (task->flush_at == NEVER)
-        task->flush_at = clock_now() + task->linger_ms;
+        task->flush_at = clock_now() + node_linger_ms(task->node);
 }
 
 bool intake_note_pending(struct task *task, const struct batch_builder *rows, struct error *err)

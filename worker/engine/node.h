@@ -250,6 +250,9 @@ bool node_has_share_in(const struct node *node, size_t part);
 MUST_CHECK bool node_claim(struct node *node, struct state_claim *claims, size_t count,
                            struct error *err);
 
+/* The longest that a row waits for its batch to fill. */
+int64_t node_linger_ms(const struct node *node);
+
 /* On its own thread: has a source read again by then, even if it is idle. */
 void node_wake_at(struct node *node, int64_t when);
 

@@ -12,7 +12,7 @@
 #include "common/event.h"
 #include "worker/arrow/batch.h"
 
-#define QUEUE_MAX_BYTES (8 * MIB)
+#define QUEUE_MAX_BYTES (4 * MIB)
 
 enum message_kind {
     MESSAGE_NONE, /* the deadline has passed, or the reader was woken */

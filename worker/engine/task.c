@@ -18,7 +18,6 @@ static void init_batching(struct task *task)
     const struct settings *settings = node->pipeline->settings;
     int64_t size = node->options.batch_size, interval = node->options.batch_flush_interval;
 
-    task->linger_ms = interval ? interval : settings->record_batch_interval_ms;
     if (!is_source(task) && size == 0 && interval == 0) {
         if (node->type->batch_bytes == 0)
             return;
@@ -114,6 +113,14 @@ void node_wake(struct node *node)
 {
     if (node->task) /* a node that is only being checked has none */
         queue_wake(&node->task->inbox);
+}
+
+int64_t node_linger_ms(const struct node *node)
+{
+    const struct node *owner = node->task ? node->task->node : node; /* of a part */
+    int64_t own = owner->options.batch_flush_interval;
+
+    return own ? own : node->pipeline->settings->record_batch_interval_ms;
 }
 
 void node_wake_at(struct node *node, int64_t when)

@@ -31,7 +31,7 @@ struct task {
     /* Rows short of a batch: a source's, or one set per input of a node that regroups. */
     struct batch_builder *pending;
     size_t pending_count;
-    int64_t linger_ms, flush_at;
+    int64_t flush_at;
     bool joins_backlog; /* it regroups only batches that are already waiting */
     size_t join_rows;   /* and stops at so many rows, going by its last pace */
 

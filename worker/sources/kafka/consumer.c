@@ -49,7 +49,7 @@ static rd_kafka_conf_t *make_conf(const struct consumer *consumer,
 
         /* Prefetch little, and top it up promptly: the default backoff is a whole second. */
         {"queued.min.messages", "20000"},
-        {"queued.max.messages.kbytes", "16384"},
+        {"queued.max.messages.kbytes", "8192"},
         {"fetch.max.bytes", "4194304"},
         {"fetch.queue.backoff.ms", "5"},
         {0},
@@ -77,6 +77,7 @@ bool consumer_open(struct consumer *consumer, struct node *node,
     if (!(consumer->client = kafka_connect(RD_KAFKA_CONSUMER, conf, &consumer->health, err)))
         return false;
 
+    pacing_init(&consumer->pacing, consumer->client, node_linger_ms(node));
     consumer->queue = rd_kafka_queue_get_consumer(consumer->client);
     rd_kafka_queue_cb_event_enable(consumer->queue, on_queue_filled, node);
     rd_kafka_poll_set_consumer(consumer->client);

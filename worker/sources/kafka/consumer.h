@@ -2,6 +2,7 @@
 #pragma once
 
 #include "worker/kafka/client.h"
+#include "worker/sources/kafka/pacing.h"
 
 struct consumer_config {
     struct kafka_config client;
@@ -14,6 +15,7 @@ struct consumer {
     rd_kafka_t *client;
     rd_kafka_queue_t *queue; /* messages and events; the node is woken when it fills */
     bool has_group;          /* one that the user named, so its offsets mean something */
+    struct pacing pacing;
 
     struct kafka_health health;
     bool has_failed;    /* for good */

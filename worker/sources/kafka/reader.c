@@ -175,6 +175,8 @@ bool reader_fetch(struct reader *reader, enum read_status *status, struct error 
         node_wake_at(reader->consumer.node, reader->settle_at);
     fetch(reader);
     *status = reader->count > 0 ? READ_MORE : READ_IDLE;
+    node_wake_at(reader->consumer.node,
+                 pacing_note(&reader->consumer.pacing, reader->count > 0, clock_now()));
     if (reader->consumer.has_failed)
         *err = reader->consumer.error;
     return !reader->consumer.has_failed;
