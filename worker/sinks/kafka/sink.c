@@ -4,8 +4,9 @@
 #include "worker/sinks/kafka/delivery.h"
 #include "worker/sinks/kafka/topic.h"
 
-#define DEFAULT_BATCH_SIZE 4000 /* librdkafka walks each batch often, so it should stay in cache   \
-                                 */
+#define DEFAULT_BATCH_SIZE                                                                         \
+    4000 /* librdkafka walks each batch often, so it should stay in cache                          \
+          */
 #define DEFAULT_FLUSH_INTERVAL_MS 200
 #define MIN_QUEUE_BYTES           (32 * MIB)
 
