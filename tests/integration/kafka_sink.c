@@ -266,6 +266,16 @@ TEST(a_delivery_that_times_out_is_retried_until_the_partition_is_back)
     mock_kafka_stop(cluster);
 }
 
+TEST(a_timeout_need_not_be_longer_than_the_sinks_own_linger)
+{
+    rd_kafka_mock_cluster_t *cluster = mock_kafka_start();
+    const char *yaml =
+        pipeline(CHANGES, JSON_ONE ", connection: {properties: {message.timeout.ms: 50}}");
+
+    assert_exit(runnel("check", test_write_file("check.yaml", yaml)), EXIT_DONE);
+    mock_kafka_stop(cluster);
+}
+
 TEST(the_example_loads_its_file)
 {
     ck_assert_int_eq(symlink(test_printf("%s/deploy", test_root()), test_path("deploy")), 0);

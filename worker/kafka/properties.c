@@ -54,6 +54,17 @@ bool kafka_property_set(rd_kafka_conf_t *conf, const char *name, const char *val
            with_hint(err, "librdkafka's CONFIGURATION.md lists those that it can");
 }
 
+int64_t kafka_property_int(const rd_kafka_conf_t *conf, const char *name)
+{
+    char text[24];
+    size_t size = sizeof(text);
+    int64_t value;
+
+    if (rd_kafka_conf_get(conf, name, text, &size) || !parse_int64(str_from(text), &value))
+        return 0;
+    return value;
+}
+
 static bool check_allowed(const char *name, struct error *err)
 {
     /* librdkafka also takes a topic's properties with this prefix. */

@@ -16,3 +16,6 @@ MUST_CHECK bool kafka_properties_apply(const struct doc *properties, rd_kafka_co
 /* Sets any property at all. */
 MUST_CHECK bool kafka_property_set(rd_kafka_conf_t *conf, const char *name, const char *value,
                                    struct error *err);
+
+/* The value of a property that is a whole number, or else 0. */
+int64_t kafka_property_int(const rd_kafka_conf_t *conf, const char *name);

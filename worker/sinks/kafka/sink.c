@@ -1,13 +1,13 @@
 /* Writes each row as a message of one Kafka topic, in JSON or in Avro with a schema registry. */
 #include "worker/engine/meter.h"
 #include "worker/formats/avro/client.h"
+#include "worker/kafka/properties.h"
 #include "worker/sinks/kafka/delivery.h"
 #include "worker/sinks/kafka/topic.h"
 
-#define DEFAULT_BATCH_SIZE                                                                         \
-    4000 /* librdkafka walks each batch often, so it should stay in cache                          \
-          */
+#define DEFAULT_BATCH_SIZE        4000 /* librdkafka walks a batch often, so keep it in cache */
 #define DEFAULT_FLUSH_INTERVAL_MS 200
+#define LINGER_MS                 50
 #define MIN_QUEUE_BYTES           (32 * MIB)
 
 static const char *const compressions[] = {"none", "gzip", "snappy", "lz4", "zstd", NULL};
@@ -54,6 +54,16 @@ static bool kafka_plan(struct node *node, struct error *err)
                 avro_encoder_new(&node->arena, node->schema, kafka->topic.name, &node->key, err));
 }
 
+/* librdkafka refuses a timeout that is not longer than the linger, so ours gives way. */
+static void fit_linger(rd_kafka_conf_t *conf)
+{
+    int64_t timeout_ms = kafka_property_int(conf, "message.timeout.ms"); /* 0 is none */
+
+    if (timeout_ms > 0 && timeout_ms <= LINGER_MS &&
+        kafka_property_int(conf, "linger.ms") == LINGER_MS)
+        rd_kafka_conf_set(conf, "linger.ms", "0", NULL, 0);
+}
+
 static bool connect_producer(struct kafka *kafka, struct error *err)
 {
     struct arena arena = {0};
@@ -71,7 +81,7 @@ static bool connect_producer(struct kafka *kafka, struct error *err)
         {"partitioner", kafka->partitioner == PARTITIONER_MURMUR2 ? "murmur2" : "consistent"},
 
         /* Each batch is flushed, so this delays nothing. It keeps one from leaving in pieces. */
-        {"linger.ms", "50"},
+        {"linger.ms", arena_printf(&arena, "%d", LINGER_MS)},
 
         /* Then the engine takes over the retries, and shows them in the status. */
         {"message.timeout.ms", "30000"},
@@ -81,7 +91,10 @@ static bool connect_producer(struct kafka *kafka, struct error *err)
         kafka_config_build(&kafka->config, kafka->delivery.node, properties, err);
 
     arena_free(&arena);
-    return conf && delivery_connect(&kafka->delivery, conf, err);
+    if (!conf)
+        return false;
+    fit_linger(conf);
+    return delivery_connect(&kafka->delivery, conf, err);
 }
 
 static bool register_schema(struct kafka *kafka, bool is_trial, struct error *err)
