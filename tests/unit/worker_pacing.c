@@ -2,14 +2,14 @@
 #include "tests/support/test.h"
 #include "worker/sources/kafka/pacing.h"
 
-static struct pacing open_pacing(int64_t linger_ms, const char *min_bytes)
+static struct pacing open_pacing(int64_t linger_ms, const char *property, const char *value)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     struct pacing pacing;
 
     ck_assert(!rd_kafka_conf_set(conf, "log_level", "0", NULL, 0));
     ck_assert(!rd_kafka_conf_set(conf, "fetch.wait.max.ms", "700", NULL, 0));
-    ck_assert(!rd_kafka_conf_set(conf, "fetch.min.bytes", min_bytes, NULL, 0));
+    ck_assert(!rd_kafka_conf_set(conf, property, value, NULL, 0));
     pacing_init(&pacing, rd_kafka_new(RD_KAFKA_CONSUMER, conf, NULL, 0), linger_ms);
     return pacing;
 }
@@ -26,7 +26,7 @@ static const char *asked(const struct pacing *pacing)
 
 TEST(the_broker_gathers_only_while_messages_come_quickly)
 {
-    struct pacing pacing = open_pacing(50, "1");
+    struct pacing pacing = open_pacing(50, "fetch.min.bytes", "1");
 
     ck_assert(pacing_note(&pacing, true, 1000) == NEVER);
     ck_assert(pacing_note(&pacing, true, 1030) == NEVER);
@@ -43,16 +43,17 @@ TEST(the_broker_gathers_only_while_messages_come_quickly)
 
 static const struct {
     int64_t linger_ms;
-    const char *min_bytes, *asked;
+    const char *property, *value, *asked;
 } choices[] = {
-    {0, "1", "1 bytes or 700 ms"},
-    {50, "2000", "2000 bytes or 700 ms"},
-    {60000, "1", "65536 bytes or 100 ms"},
+    {0, "fetch.min.bytes", "1", "1 bytes or 700 ms"},
+    {50, "fetch.min.bytes", "2000", "2000 bytes or 700 ms"},
+    {50, "max.partition.fetch.bytes", "10000", "1 bytes or 700 ms"},
+    {60000, "fetch.min.bytes", "1", "65536 bytes or 100 ms"},
 };
 
 TEST_EACH(the_users_choices_bound_it, choices)
 {
-    struct pacing pacing = open_pacing(row->linger_ms, row->min_bytes);
+    struct pacing pacing = open_pacing(row->linger_ms, row->property, row->value);
 
     pacing_note(&pacing, true, 1000);
     pacing_note(&pacing, true, 1000);

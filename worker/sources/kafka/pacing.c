@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "common/clock.h"
-#include "common/text.h"
+#include "worker/kafka/properties.h"
 
 #define GATHER_BYTES  ((int64_t)(64 * KIB))
 #define MAX_GATHER_MS 100
@@ -12,18 +12,6 @@
 
 #define MIN_BYTES "fetch.min.bytes"
 #define MAX_WAIT  "fetch.wait.max.ms"
-
-static int64_t get(rd_kafka_t *client, const char *name)
-{
-    char text[24];
-    size_t size = sizeof(text);
-    int64_t value;
-
-    if (rd_kafka_conf_get(rd_kafka_conf(client), name, text, &size) ||
-        !parse_int64(str_from(text), &value))
-        return 0;
-    return value;
-}
 
 /*
  * librdkafka does not offer to change a running client, but it reads these two integers anew for
@@ -39,8 +27,13 @@ static void set(rd_kafka_t *client, const char *name, int64_t value)
 
 void pacing_init(struct pacing *pacing, rd_kafka_t *client, int64_t linger_ms)
 {
-    *pacing = (struct pacing){client, .idle_wait_ms = get(client, MAX_WAIT)};
-    if (get(client, MIN_BYTES) == 1)
+    const rd_kafka_conf_t *conf = rd_kafka_conf(client);
+
+    *pacing = (struct pacing){client, .idle_wait_ms = kafka_property_int(conf, MAX_WAIT)};
+
+    /* If a partition may not fill a fetch, the broker would wait even in a backlog. */
+    if (kafka_property_int(conf, MIN_BYTES) == 1 &&
+        kafka_property_int(conf, "max.partition.fetch.bytes") >= GATHER_BYTES)
         pacing->gather_ms = MIN(MIN(linger_ms / 2, MAX_GATHER_MS), pacing->idle_wait_ms);
 }
 

@@ -18,8 +18,7 @@ struct pacing {
     bool is_gathering;
 };
 
-/* Gathering takes up to half of `linger_ms`. A client with its own fetch.min.bytes is left alone.
- */
+/* Gathering takes up to half of `linger_ms`. The client's own sizes may rule it out. */
 void pacing_init(struct pacing *pacing, rd_kafka_t *client, int64_t linger_ms);
 
 /* After each look at the client's queue. Returns by when to look again, or NEVER. */
