@@ -54,8 +54,7 @@ double plain_number_to_double(struct plain_number number)
     return number.is_negative ? -magnitude : magnitude;
 }
 
-/* `magnitude`, from 2^-10 to 2^52, times ten to the `scale`: exact, and then rounded half to even.
- */
+/* `magnitude`, from 2^-10 to 2^52, times ten to the `scale`, rounded once and half to even. */
 static uint64_t scale_up(double magnitude, int scale)
 {
     int exponent;

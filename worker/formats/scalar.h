@@ -29,8 +29,7 @@ static ALWAYS_INLINE bool scalar_try_plain_decimal(struct column *column,
     return true;
 }
 
-/* A shortcut for scalar_try(), for the usual cases. If it yields false, that still has to decide.
- */
+/* A shortcut for scalar_try(), in the usual cases. False leaves the decision to that. */
 static ALWAYS_INLINE bool scalar_try_plain(struct column *column, struct plain_number number)
 {
     const struct field *field = column->field;

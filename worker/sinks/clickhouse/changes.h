@@ -18,7 +18,7 @@ MUST_CHECK bool changes_build(struct changes *changes, struct destination *desti
                               const struct key *key, const struct batch *batch, bool is_append_only,
                               bool deduplicate, struct error *err);
 
-/* A block with every column and no rows, before any batch has been built. */
+/* A block with every column and no rows. */
 MUST_CHECK bool changes_build_empty(struct changes *changes, struct destination *destination,
                                     bool is_append_only, struct error *err);
 void changes_free(struct changes *changes);
