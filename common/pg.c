@@ -74,6 +74,7 @@ static bool abandon_copy(struct pg *pg)
     return false;
 }
 
+/* If the server refuses a row, it ignores the rest, and libpq tells us only after the end. */
 static bool send_copy_data(struct pg *pg, const struct pg_feed *feed, int64_t deadline,
                            struct error *err)
 {
@@ -83,9 +84,9 @@ static bool send_copy_data(struct pg *pg, const struct pg_feed *feed, int64_t de
         if (!feed->next(feed->context, &piece, &is_last, err))
             return abandon_copy(pg);
 
-        /* If the server has refused a row and left COPY, the next result says why. */
+        /* To end the COPY now would pass off the earlier pieces as all of it. */
         if (PQputCopyData(pg->connection, piece.data, (int)piece.size) != 1)
-            break;
+            return fail_connection(pg, err);
         if (!is_last && !flush(pg, deadline, err))
             return false;
     }

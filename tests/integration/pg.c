@@ -81,6 +81,28 @@ TEST(a_large_copy_lands_whole_or_not_at_all)
     pg_close(&pg);
 }
 
+/* libpq has no room for the second piece, as when memory runs out, and so never reads it. */
+static bool next_too_large(void *count, struct str *piece, bool *is_last, struct error *err)
+{
+    (void)err;
+    *is_last = ++*(int *)count == 2;
+    *piece = (struct str){"1\n", *is_last ? INT32_MAX : 2};
+    return true;
+}
+
+TEST(a_copy_that_lacks_a_piece_does_not_land)
+{
+    struct pg pg = new_pg();
+    struct pg_feed feed = {next_too_large, &(int){0}};
+
+    sql("CREATE TABLE t (id int)");
+    ck_assert_int_eq(
+        assert_fails(pg_copy(&pg, "COPY t FROM STDIN", feed, NULL, &err), "memory").class,
+        ERROR_TRANSIENT);
+    ck_assert_int_eq(sql_int("SELECT count(*) FROM t"), 0);
+    pg_close(&pg);
+}
+
 TEST(a_wait_ends_at_its_deadline_or_when_cancelled)
 {
     struct pg pg = new_pg();
