@@ -2,14 +2,10 @@
 
 int32_t *column_add_spans(struct column *column, size_t count, size_t size)
 {
-    struct buf *offsets = &column->offsets;
-
     column->length += count;
-    if (!buf_reserve(&column->values, size) || !buf_reserve(offsets, count * sizeof(int32_t)))
+    if (!buf_extend(&column->values, size))
         return NULL;
-    column->values.size += size;
-    offsets->size += count * sizeof(int32_t);
-    return (int32_t *)(offsets->data + offsets->size) - count;
+    return buf_extend(&column->offsets, count * sizeof(int32_t));
 }
 
 /* A constant `width` makes each copy one move. */
@@ -24,12 +20,11 @@ static void gather_fixed(struct column *column, const char *from, const uint32_t
                          size_t count)
 {
     size_t width = column->width;
+    char *to = buf_extend(&column->values, count * width);
 
     column->length += count;
-    if (width == 0 || !buf_reserve(&column->values, count * width))
+    if (width == 0 || !to)
         return;
-
-    char *to = column->values.data + column->values.size;
     if (width == 4)
         move_values(to, from, 4, rows, count);
     else if (width == 8)
@@ -38,7 +33,6 @@ static void gather_fixed(struct column *column, const char *from, const uint32_t
         move_values(to, from, 16, rows, count);
     else
         move_values(to, from, width, rows, count);
-    column->values.size += count * width;
 }
 
 static void gather_bytes(struct column *column, const struct ArrowArray *array,

@@ -243,11 +243,14 @@ static void read_strings(const duckdb_string_t *strings, size_t count, struct co
 
     for (size_t i = 0; i < count; i++)
         total += strings[i].value.inlined.length;
-    buf_reserve(&column->values, total + INLINE_SIZE);
 
+    bool has_room = buf_reserve(&column->values, total + INLINE_SIZE);
     int32_t *ends = column_add_spans(column, count, total);
+    if (!has_room || !ends)
+        return;
+
     char *to = column->values.data;
-    for (size_t i = 0, rows = column->values.overflowed || !ends ? 0 : count; i < rows; i++) {
+    for (size_t i = 0; i < count; i++) {
         size_t size = strings[i].value.inlined.length;
 
         if (size <= INLINE_SIZE)
