@@ -14,20 +14,21 @@ static rd_kafka_t *open_client(rd_kafka_type_t type)
     return rd_kafka_new(type, conf, NULL, 0);
 }
 
-/* Returns the value that should be found, or NULL. */
-static const char *send_random(rd_kafka_t *producer, const char *payload)
+/* Returns the letter that should be read: '-' for none, or '!' for a bad row. */
+static char send_random(rd_kafka_t *producer, const char *payload)
 {
     static const char *const names[] = {"dbz.op", "DBZ.Op", "dbz.o", "dbz.ops", "", "trace"};
+    static const char *const values[] = {"c", "r", "U", "d", "x", "cc", "", NULL};
     rd_kafka_headers_t *headers = rd_kafka_headers_new(0);
-    const char *expected = NULL;
+    char expected = '-';
 
     for (int64_t count = test_random_between(0, 4); count > 0; count--) {
-        size_t name = test_random() % COUNT_OF(names);
-        const char *value = test_random() % 5 ? test_random_text(100) : NULL;
+        size_t name = test_random() % COUNT_OF(names), value = test_random() % COUNT_OF(values);
 
-        rd_kafka_header_add(headers, names[name], -1, value, -1);
-        if (name < 2)
-            expected = value ? value : "";
+        rd_kafka_header_add(headers, names[name], -1,
+                            name == 5 ? test_random_text(200) : values[value], -1);
+        if (name < 2 && expected != '!')
+            expected = "crud!!!!"[value];
     }
     ck_assert(!rd_kafka_producev(producer, RD_KAFKA_V_TOPIC(topic()), RD_KAFKA_V_HEADERS(headers),
                                  RD_KAFKA_V_VALUE((void *)payload, payload ? strlen(payload) : 0),
@@ -35,25 +36,27 @@ static const char *send_random(rd_kafka_t *producer, const char *payload)
     return expected;
 }
 
-static void assert_found(const rd_kafka_message_t *message, const char *expected)
+static void assert_read(const rd_kafka_message_t *message, char expected)
 {
-    struct str bytes = header_bytes(message), name = str_from("dbz.op");
-    struct header header;
+    struct str bytes = headers_as_fetched(message);
+    char letter = '-';
 
-    ck_assert(header_find(message, name, &header));
-    ck_assert(header.exists == (expected != NULL));
-    if (expected)
-        assert_str(header.value, expected);
+    if (expected == '!') {
+        assert_fails(headers_read_op(message, &letter, &err), "must be c, r, u or d");
+    } else {
+        assert_ok(headers_read_op(message, &letter, &err));
+        ck_assert_int_eq(letter, expected);
+    }
 
     /* A message without a value takes the library's way. */
     ck_assert(!bytes.data == !message->payload);
-    while (bytes.size-- > 0)
-        ck_assert(!header_find_in(bytes, name, &header));
+    while (expected != '!' && bytes.size-- > 0)
+        assert_fails(headers_parse_op(bytes, &letter, &err), "malformed");
 }
 
-TEST(the_last_header_is_found_either_way_and_none_in_bytes_cut_short)
+TEST(both_ways_read_the_same_op_and_bytes_cut_short_are_refused)
 {
-    const char *expected[MESSAGES];
+    char expected[MESSAGES];
     rd_kafka_t *producer = open_client(RD_KAFKA_PRODUCER);
     rd_kafka_t *consumer = open_client(RD_KAFKA_CONSUMER);
 
@@ -68,7 +71,7 @@ TEST(the_last_header_is_found_either_way_and_none_in_bytes_cut_short)
         rd_kafka_message_t *message = rd_kafka_consume(source, 0, TIMEOUT_MS);
 
         ck_assert(message && !message->err);
-        assert_found(message, expected[i]);
+        assert_read(message, expected[i]);
         rd_kafka_message_destroy(message);
     }
     rd_kafka_consume_stop(source, 0);

@@ -200,36 +200,19 @@ static enum row_op op_from_debezium(int letter)
     return letter == 'c' || letter == 'r' ? OP_INSERT : (enum row_op)letter;
 }
 
-/* Without the header, `*op` stays as it is. */
-static bool read_op(const rd_kafka_message_t *message, enum row_op *op, struct error *err)
-{
-    struct header header;
-
-    if (!header_find(message, str_from(KAFKA_OP_HEADER), &header))
-        return fail_row(err, "its headers are malformed");
-    if (!header.exists)
-        return true;
-
-    int letter = header.value.size == 1 ? header.value.data[0] | 0x20 : 0;
-    if (letter != 'c' && letter != 'r' && letter != OP_UPDATE && letter != OP_DELETE)
-        return fail_row(err, "the header " KAFKA_OP_HEADER " must be c, r, u or d, not \"%.*s\"",
-                        (int)MIN(header.value.size, 20), header.value.data);
-    *op = op_from_debezium(letter);
-    return true;
-}
-
 static bool read_plain(struct decoder *decoder, const rd_kafka_message_t *message,
                        struct batch_builder *rows, struct error *err)
 {
     struct str payload = {message->payload, message->len};
-    enum row_op op = OP_INSERT;
+    char letter = 'c';
 
     if (decoder->avro ? !registry_decode(decoder->avro, payload, &rows->root, err)
                       : !json_decode(decoder->json, payload, &rows->root, err))
         return false;
 
     bool has_own_op = rows->op->length > batch_builder_rows(rows) && column_last_str(rows->op).data;
-    return (has_own_op || read_op(message, &op, err)) && end_row(decoder, message, op, rows, err);
+    return (has_own_op || headers_read_op(message, &letter, err)) &&
+           end_row(decoder, message, op_from_debezium(letter), rows, err);
 }
 
 static bool read_change(struct decoder *decoder, const rd_kafka_message_t *message,

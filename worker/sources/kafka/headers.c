@@ -1,6 +1,6 @@
 #include "worker/sources/kafka/headers.h"
 
-#include <strings.h>
+#define MALFORMED "its headers are malformed"
 
 /*
  * rd_kafka_message_headers() makes four allocations, which cost more than fetching the message. So
@@ -15,7 +15,7 @@ struct private_message {
     const char *headers;
 };
 
-struct str header_bytes(const rd_kafka_message_t *message)
+struct str headers_as_fetched(const rd_kafka_message_t *message)
 {
     const struct private_message *whole = (const struct private_message *)message;
 
@@ -55,47 +55,52 @@ static ALWAYS_INLINE bool take_bytes(struct str *rest, struct str *bytes)
     return true;
 }
 
-static bool is_called(struct str key, struct str name)
+static ALWAYS_INLINE bool read_header(struct str name, struct str value, char *letter,
+                                      struct error *err)
 {
-    return key.size == name.size && (memcmp(key.data, name.data, name.size) == 0 ||
-                                     strncasecmp(key.data, name.data, name.size) == 0);
+    if (!str_is(name, KAFKA_OP_HEADER) && !str_is_nocase(name, KAFKA_OP_HEADER))
+        return true;
+    *letter = (char)(value.size == 1 ? value.data[0] | 0x20 : 0);
+    return *letter == 'c' || *letter == 'r' || *letter == 'u' || *letter == 'd' ||
+           fail_row(err, "the header " KAFKA_OP_HEADER " must be c, r, u or d, not \"%.*s\"",
+                    (int)MIN(value.size, 20), value.data);
 }
 
-bool header_find_in(struct str bytes, struct str name, struct header *header)
+bool headers_parse_op(struct str bytes, char *letter, struct error *err)
 {
-    struct str key, value;
+    struct str name, value;
     int32_t count;
 
-    header->exists = false;
     if (!take_varint(&bytes, &count))
-        return false;
+        return fail_row(err, MALFORMED);
     for (; count > 0; count--) {
-        if (!take_bytes(&bytes, &key) || !take_bytes(&bytes, &value))
+        if (!take_bytes(&bytes, &name) || !take_bytes(&bytes, &value))
+            return fail_row(err, MALFORMED);
+        if (!read_header(name, value, letter, err))
             return false;
-        if (is_called(key, name))
-            *header = (struct header){true, value};
     }
     return true;
 }
 
-static bool ask_library(const rd_kafka_message_t *message, struct str name, struct header *header)
+static bool ask_library(const rd_kafka_message_t *message, char *letter, struct error *err)
 {
     rd_kafka_headers_t *headers;
     rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &headers);
-    const char *key;
+    const char *name;
     const void *value;
     size_t size;
 
-    header->exists = false;
-    for (size_t i = 0; !code && !rd_kafka_header_get_all(headers, i, &key, &value, &size); i++)
-        if (is_called(str_from(key), name))
-            *header = (struct header){true, {value ? value : "", size}};
-    return !code || code == RD_KAFKA_RESP_ERR__NOENT;
+    if (code)
+        return code == RD_KAFKA_RESP_ERR__NOENT || fail_row(err, MALFORMED);
+    for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++)
+        if (!read_header(str_from(name), (struct str){value ? value : "", size}, letter, err))
+            return false;
+    return true;
 }
 
-bool header_find(const rd_kafka_message_t *message, struct str name, struct header *header)
+bool headers_read_op(const rd_kafka_message_t *message, char *letter, struct error *err)
 {
-    struct str bytes = header_bytes(message);
+    struct str bytes = headers_as_fetched(message);
 
-    return bytes.data ? header_find_in(bytes, name, header) : ask_library(message, name, header);
+    return bytes.data ? headers_parse_op(bytes, letter, err) : ask_library(message, letter, err);
 }

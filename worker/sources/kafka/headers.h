@@ -1,19 +1,14 @@
-/* Looks a header up in a consumed message, without the allocations that librdkafka would make. */
+/* Reads a consumed message's dbz.op header, without the allocations that librdkafka would make. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
+#include "worker/kafka/client.h"
 
-#include "common/text.h"
+/*
+ * Sets `*letter` to c, r, u or d, or leaves it if there is no such header. Name and value may be in
+ * any case. Of several the last wins, but each must be valid.
+ */
+MUST_CHECK bool headers_read_op(const rd_kafka_message_t *message, char *letter, struct error *err);
 
-struct header {
-    bool exists;
-    struct str value; /* lasts as long as the message */
-};
-
-/* The last header called `name`, in any case. False if the headers are malformed. */
-MUST_CHECK bool header_find(const rd_kafka_message_t *message, struct str name,
-                            struct header *header);
-
-/* The two halves of that, for tests. The message's headers as they were fetched, or NULL data. */
-struct str header_bytes(const rd_kafka_message_t *message);
-MUST_CHECK bool header_find_in(struct str bytes, struct str name, struct header *header);
+/* Its two halves, for tests. The first gives the headers as they were fetched, or NULL data. */
+struct str headers_as_fetched(const rd_kafka_message_t *message);
+MUST_CHECK bool headers_parse_op(struct str bytes, char *letter, struct error *err);
