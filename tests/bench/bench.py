@@ -47,10 +47,10 @@ def for_runnel(run: Callable[[], Figures]) -> Runners:
 
 
 def trickle_and_idle() -> Iterator[Result]:
-    for system in ENGINES_WANTED:
-        lives = [rest.trickle_then_idle(system) for _ in range(RUNS)]
-        for scenario in lives[0]:
-            yield summarize(scenario, system, [life[scenario] for life in lives])
+    rounds = [{each: rest.trickle_then_idle(each) for each in ENGINES_WANTED} for _ in range(RUNS)]
+    for scenario in ("trickle", "idle"):
+        for system in ENGINES_WANTED:
+            yield summarize(scenario, system, [lives[system][scenario] for lives in rounds])
 
 
 PREPARERS: dict[str, Callable[[], Runners]] = {

@@ -114,7 +114,7 @@ def start_runnel(job: Job) -> Process:
 
 # --- Flink ---
 
-# Of the collectors, the parallel one costs these jobs the least CPU.
+# In a trial of the projection, the parallel collector cost less CPU than G1 or the serial one.
 JAVA = ["java", "-Xmx1g", "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads"]
 
 
